@@ -1,0 +1,47 @@
+"""Fitting text into prompts, transcripts and messages."""
+
+import re
+
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+def storable(text: str) -> str:
+    """Without halves of characters, which JSON from a model can hold and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def clip(text: str, length: int, head: float = 0.5) -> str:
+    """At most about `length` characters: that share of them from the start, and the rest from the end."""
+    if len(text) <= length:
+        return text
+    start = int(length * head)
+    return f"{text[:start]} [… {len(text) - length:,} characters left out …] {text[len(text) - length + start :]}"
+
+
+def one_line(text: str, length: int, head: float = 1) -> str:
+    return clip(" ".join(text.split()), length, head).strip()
+
+
+def as_on_screen(output: str) -> str:
+    """A program's output without colours, and with only the last state of each progress bar."""
+    lines = _ESCAPES.sub("", output).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines).strip()
+
+
+def fence_for(text: str) -> str:
+    """A Markdown fence that nothing in the text can close."""
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = fence_for(text)
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def sections(*parts: tuple[str, str]) -> str:
+    """Titled parts of a prompt. Empty ones are left out."""
+    return "\n\n".join(f"# {title}\n\n{body.strip()}" for title, body in parts if body.strip())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
