@@ -1,0 +1,1 @@
+"""The toolkit that turns a download into prepared data."""

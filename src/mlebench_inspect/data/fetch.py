@@ -1,0 +1,41 @@
+"""Fetching a small file over HTTP."""
+
+from mlebench_inspect.data.network import TransientError, UnreachableError, is_transient, offline, with_backoff
+from mlebench_inspect.errors import DownloadError
+
+MAX_FETCH_BYTES = 256 << 20
+_TRIES = 4
+_SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE = 10, 30
+
+
+def fetch(url: str) -> bytes:
+    """Raises UnreachableError at once where there is no way to the host, and backs off where it is busy."""
+    import requests
+
+    def once() -> bytes | UnreachableError:
+        try:
+            response = requests.get(url, stream=True, timeout=(_SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE))
+        except requests.RequestException as error:
+            return UnreachableError(f"{url} cannot be reached ({type(error).__name__}).")
+        with response:
+            refusal = f"{url} gave HTTP {response.status_code}."
+            if is_transient(response.status_code):
+                raise TransientError(refusal, response.headers.get("Retry-After"))
+            if not response.ok:
+                raise DownloadError(refusal)
+            content = bytearray()
+            try:
+                for chunk in response.iter_content(1 << 20):
+                    content += chunk
+                    if len(content) > MAX_FETCH_BYTES:
+                        raise DownloadError(f"{url} is over {MAX_FETCH_BYTES >> 20} MB, so it is not the right file.")
+            except requests.RequestException as error:
+                raise TransientError(f"The download of {url} broke off.") from error
+            return bytes(content)
+
+    if offline():
+        raise UnreachableError(f"MLEBENCH_OFFLINE forbids fetching {url}.")
+    fetched = with_backoff(once, _TRIES)
+    if isinstance(fetched, UnreachableError):
+        raise fetched
+    return fetched

@@ -1,0 +1,64 @@
+"""Deriving another edition from prepared data: what is not rewritten or dropped is shared."""
+
+import hmac
+import json
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mlebench_inspect.data.archives import CHUNK_BYTES
+from mlebench_inspect.data.download import Download
+from mlebench_inspect.data.manifest import FileRecord
+from mlebench_inspect.data.output import Output
+
+
+class Revision:
+    """Reads the prepared folder `base`, and writes changed files through `out`. Names are as in `Output`."""
+
+    def __init__(
+        self, base: Path, files: Mapping[str, FileRecord], out: Output, secret: bytes, download: Download | None
+    ) -> None:
+        self.base, self.out, self.download = base, out, download
+        self._files, self._secret = files, secret
+        self._dropped: set[str] = set()
+
+    def names(self, prefix: str, suffix: str = "") -> list[str]:
+        return sorted(name for name in self._files if name.startswith(prefix) and name.endswith(suffix))
+
+    def table(self, name: str, **options: Any) -> Any:
+        """Every cell as the text that it is."""
+        return pd.read_csv(self.base / name, dtype=str, keep_default_na=False, **options)
+
+    def json(self, name: str) -> Any:
+        return json.loads((self.base / name).read_bytes())
+
+    def secret_order(self, keys: Iterable[str]) -> list[int]:
+        """The positions of the keys, in an order that cannot be worked out without the secret."""
+        digests = [hmac.digest(self._secret, key.encode(), "sha256") for key in keys]
+        return sorted(range(len(digests)), key=digests.__getitem__)
+
+    def drop(self, names: Iterable[str]) -> None:
+        self._dropped.update(names)
+
+    def rename(self, old: str, *new: str) -> None:
+        """Makes real copies: a hard link would keep the inode and the time, which show the old order."""
+        self._dropped.add(old)
+        for name in new:
+            with (self.base / old).open("rb") as source, self.out.open(name) as copy:
+                shutil.copyfileobj(source, copy, CHUNK_BYTES)
+
+    def finish(self, root: Path) -> dict[str, FileRecord]:
+        """Link all other files into `root`, where `out` writes, and give the record of every file there."""
+        files = dict(self.out.finish(self.download))
+        for name in sorted(self._files.keys() - files.keys() - self._dropped):
+            self.out.folder(name.rpartition("/")[0])
+            try:
+                os.link(f"{self.base}/{name}", f"{root}/{name}")
+            except OSError:  # some file systems have no hard links, and another user's files may not be linked
+                shutil.copyfile(f"{self.base}/{name}", f"{root}/{name}")
+            files[name] = self._files[name]
+        return files

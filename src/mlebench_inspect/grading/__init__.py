@@ -1,0 +1,1 @@
+"""The toolkit that reads, checks and scores a submission."""

@@ -1,0 +1,150 @@
+"""Saying why a file is not the CSV table that was asked for. Most of this runs only once something is wrong."""
+
+import codecs
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from mlebench_inspect.grading.columns import quoted
+from mlebench_inspect.grading.limits import MAX_COLUMNS, MAX_HEADER_BYTES, MAX_SUBMISSION_BYTES
+
+_CHUNK_BYTES = 1 << 20
+_SIGNATURES = {
+    b"PK\x03\x04": "a zip archive or an Excel workbook",
+    b"\x1f\x8b": "a gzip archive",
+    b"PAR1": "a Parquet file",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\x93NUMPY": "a NumPy array",
+}
+_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "vertical bars", " ": "spaces"}
+_END = "\0"  # a line that no file has, since files with NUL are refused first
+
+
+def encoding_problem(path: Path) -> str | None:
+    decoder, offset = codecs.getincrementaldecoder("utf-8")(), 0
+    with path.open("rb") as file:
+        start = file.read(8)
+        for signature, kind in _SIGNATURES.items():
+            if start.startswith(signature):
+                return f"The file is binary: {kind}, not CSV text. Save the table as plain CSV."
+        alternating_nuls = len(start) == 8 and {start[0::2].count(0), start[1::2].count(0)} == {0, 4}
+        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or alternating_nuls:
+            return "Line 1: the file is encoded as UTF-16. Save it as UTF-8."
+        file.seek(0)
+        while True:
+            chunk = file.read(_CHUNK_BYTES)
+            if (nul := chunk.find(0)) >= 0:
+                return f"Line {_line_at(path, offset + nul)}: the file is binary (it has a NUL byte). Save it as CSV."
+            pending = len(decoder.getstate()[0])
+            try:
+                if pending or not chunk.isascii():
+                    decoder.decode(chunk, final=not chunk)
+            except UnicodeDecodeError as error:
+                line = _line_at(path, offset - pending + error.start)
+                return f"Line {line}: the text is not UTF-8 (perhaps Latin-1 or Windows-1252). Save it as UTF-8."
+            if not chunk:
+                return None
+            offset += len(chunk)
+
+
+def _line_at(path: Path, offset: int) -> int:
+    with path.open("rb") as file:
+        chunks = (file.read(min(_CHUNK_BYTES, offset - done)) for done in range(0, offset, _CHUNK_BYTES))
+        return 1 + sum(chunk.count(b"\n") for chunk in chunks)
+
+
+def records(lines: Iterable[str], **dialect: Any) -> Iterator[tuple[int, int, list[str]]]:
+    """First line, last line and cells of each record that is not blank. A quote left open raises `csv.Error`."""
+    csv.field_size_limit(min(MAX_SUBMISSION_BYTES, 2**31 - 1))
+    reader, first = csv.reader(chain(lines, [_END]), **dialect), 1
+    for cells in reader:
+        if cells == [_END]:
+            return
+        if cells and cells[-1].endswith(_END):
+            raise csv.Error(f"Line {first}: a quote is opened and never closed. Close it, or double it inside quotes.")
+        if len(cells) > 1 or (cells and cells[0].strip(" \t")):
+            yield first, reader.line_num, cells
+        first = reader.line_num + 1
+
+
+def _file_records(path: Path) -> Iterator[tuple[int, int, list[str]]]:
+    with path.open(encoding="utf-8-sig", newline="") as lines:
+        yield from records(lines)
+
+
+def _opening_records(path: Path) -> Iterator[tuple[int, int, list[str]]]:
+    with path.open(encoding="utf-8-sig", newline="") as text:
+        opening = text.read(MAX_HEADER_BYTES)
+    return records(io.StringIO(opening, newline=""))
+
+
+def header(path: Path) -> list[str]:
+    for _, _, cells in _opening_records(path):
+        if len(cells) > MAX_COLUMNS:
+            raise csv.Error(f"The header has over {MAX_COLUMNS:,} columns. Use those of the sample submission.")
+        return cells
+    raise csv.Error("The file is empty. It needs a header line and rows, as in the sample submission.")
+
+
+def line_of(path: Path, row: int) -> int:
+    return next(islice(_file_records(path), row + 1, None), (row + 2,))[0]
+
+
+def listed(names: Sequence[str], limit: int = 6) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(map(quoted, names[:limit])) + more
+
+
+def header_problem(path: Path, header: Sequence[str], needed: Sequence[str]) -> str | None:
+    missing = [name for name in needed if name not in header]
+    repeated = [name for name in needed if header.count(name) > 1]
+    if not missing and not repeated:
+        return None
+    opening = _opening_records(path)
+    where = f"Line {next(opening)[0]}:"
+    if not missing:
+        return f"{where} the header has column {listed(repeated)} more than once. Keep one."
+    try:
+        later = [(line, cells) for line, _, cells in islice(opening, 20)]
+    except csv.Error:
+        later = []
+    for line, cells in later:
+        if set(needed) <= set(cells):
+            return f"{where} a title or comment stands above the header, which is on line {line}. Remove it."
+    for separator, plural in _SEPARATORS.items():
+        if set(missing) & {piece.strip('"') for piece in header[0].split(separator)[:MAX_COLUMNS]} and len(header) == 1:
+            return f"{where} the columns are separated by {plural}. Separate them by commas."
+    spellings = {name.strip().casefold(): name for name in header}
+    for name in missing:
+        if (spelled := spellings.get(name.casefold())) is not None:
+            return f"{where} column {quoted(spelled)} must be spelled {quoted(name)}: case and spaces count."
+    return f"{where} the header lacks column {listed(missing)}. It has {listed(header)}."
+
+
+def shape_problem(path: Path, width: int) -> str | None:
+    try:
+        for first, last, cells in _file_records(path):
+            if len(cells) != width:
+                advice = "Give every row one cell for each column, and quote text that holds a comma."
+                if last > first:
+                    advice = f"It runs on to line {last}, so a quote may be left open."
+                return f"Line {first}: the row has {len(cells)} cell(s), but the header has {width}. {advice}"
+    except csv.Error as problem:
+        return str(problem)
+    return None
+
+
+def may_end_in_open_quote(path: Path, last_cell: str | None) -> bool:
+    """Arrow reads an open quote's cell to the end of the file without a word, where pandas refuses it."""
+    with path.open("rb") as file:
+        size = file.seek(0, 2)
+        if last_cell is None:  # a word for a missing value, so a short one
+            file.seek(max(size - 12, 0))
+            tail = file.read().rpartition(b",")[2]
+            return tail.startswith(b'"') and tail.count(b'"') % 2 == 1
+        unclosed = b'"' + last_cell.replace('"', '""').encode()
+        file.seek(max(size - len(unclosed), 0))
+        return file.read() == unclosed

@@ -1,0 +1,72 @@
+"""Where a score stands on a leaderboard."""
+
+import math
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+SCORE_DECIMALS = 5
+
+Source = Literal["kaggle", "model pool", "leaderboard", "given"]
+
+
+@dataclass(frozen=True)
+class Placement:
+    gold_medal: bool = False
+    silver_medal: bool = False
+    bronze_medal: bool = False
+    any_medal: bool = False
+    above_median: bool = False
+    percentile: float | None = None
+    """The highest percentile of the leaderboard (0 to 100) whose score this one matches or beats."""
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    gold: float
+    silver: float
+    bronze: float
+    median: float
+    lower_is_better: bool
+    teams: int | None = None
+    percentiles: tuple[float, ...] = ()
+    """The score at each percentile, from the worst team (0) to the best (100), where that is known."""
+    source: Source = "kaggle"
+
+    def place(self, score: float | None) -> Placement:
+        """A tie with a medal's threshold wins it, a tie with the median is not above it, and the best medal counts."""
+        if score is None or not math.isfinite(score):
+            return Placement()
+        sign = -1 if self.lower_is_better else 1
+        merit = sign * round(float(score), SCORE_DECIMALS)
+        gold, silver, bronze = (merit >= sign * threshold for threshold in (self.gold, self.silver, self.bronze))
+        reached = [rank for rank, theirs in enumerate(self.percentiles) if merit >= sign * theirs]
+        return Placement(
+            gold_medal=gold,
+            silver_medal=silver and not gold,
+            bronze_medal=bronze and not (silver or gold),
+            any_medal=gold or silver or bronze,
+            above_median=merit > sign * self.median,
+            percentile=float(max(reached, default=0)) if self.percentiles else None,
+        )
+
+
+def _medal_ranks(teams: int) -> tuple[int, int, int]:
+    """The last rank that wins gold, silver and bronze under Kaggle's rules."""
+    if teams < 100:
+        return max(1, teams // 10), max(1, teams // 5), max(1, teams * 2 // 5)
+    if teams < 250:
+        return 10, teams // 5, teams * 2 // 5
+    if teams < 1000:
+        return 10 + teams // 500, 50, 100
+    return 10 + teams // 500, teams // 20, teams // 10
+
+
+def leaderboard_from_scores(scores: Iterable[float], lower_is_better: bool, source: Source) -> Leaderboard:
+    """Thresholds and percentiles from the score of each team."""
+    ranked = sorted((round(float(score), SCORE_DECIMALS) for score in scores), reverse=not lower_is_better)
+    gold, silver, bronze = (ranked[rank - 1] for rank in _medal_ranks(len(ranked)))
+    median = round(statistics.median(ranked), SCORE_DECIMALS + 1)
+    percentiles = tuple(ranked[round((100 - percent) / 100 * (len(ranked) - 1))] for percent in range(101))
+    return Leaderboard(gold, silver, bronze, median, lower_is_better, len(ranked), percentiles, source)
