@@ -1,0 +1,20 @@
+from mlebench_inspect.competitions.definition import Competition
+from mlebench_inspect.competitions.table_split import TableSplit, one_hot
+from mlebench_inspect.grading.cells import distribution
+from mlebench_inspect.grading.metrics.classification import multiclass_log_loss
+from mlebench_inspect.grading.rules import Rows
+
+PRIORS = {"EAP": 0.403493538995863, "HPL": 0.287808366106543, "MWS": 0.308698094897594}
+AUTHORS = list(PRIORS)
+
+COMPETITION = Competition(
+    id="spooky-author-identification",
+    brief="""
+        Tell which of three writers of horror fiction wrote a sentence: Poe (`EAP`), Lovecraft (`HPL`) or Shelley
+        (`MWS`). `train.csv` has the authors. For each row of `test.csv`, give the three probabilities, which must sum
+        to 1. `id` comes first, and no other column is allowed.
+    """,
+    prepare=TableSplit("train.zip::train.csv", "id", PRIORS, hide=["author"], answers=one_hot("id", "author", AUTHORS)),
+    submission=Rows("id", AUTHORS, distribution(), other_columns=False, column_order=["id"]),
+    metric=multiclass_log_loss,
+)

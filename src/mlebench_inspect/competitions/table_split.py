@@ -1,0 +1,58 @@
+"""The commonest preparation: one labelled table is split, and each row may bring files along."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from mlebench_inspect.data.download import Download
+from mlebench_inspect.data.output import Output
+from mlebench_inspect.data.splits import split_rows
+
+
+def with_constants(rows: pd.DataFrame, id_column: str, values: Mapping[str, Any]) -> pd.DataFrame:
+    """The ids of `rows`, then a column for each of `values`."""
+    return pd.DataFrame({id_column: rows[id_column].to_numpy(), **values})
+
+
+def one_hot(id_column: str, label: str, classes: Sequence[str]) -> Callable[[pd.DataFrame], pd.DataFrame]:
+    """Answers with a 0/1 column for each class."""
+    return lambda rows: with_constants(
+        rows, id_column, {name: (rows[label] == name).to_numpy(dtype=int) for name in classes}
+    )
+
+
+@dataclass(frozen=True)
+class TableSplit:
+    source: str
+    id: str
+    sample: Mapping[str, Any]
+    """The columns of the sample submission after the id, each with its constant."""
+    _: KW_ONLY
+    test_size: float = 0.1
+    train: str = "public/train.csv"
+    hide: Sequence[str] | None = None
+    """The columns that `public/test.csv` lacks. With `None` there is no such file."""
+    answers: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Each row's members and their new names, as templates over its columns and `{part}` (`train` or `test`)."""
+    copies: Sequence[str] = ()
+    """Members that go to `public/` unchanged."""
+    read: Mapping[str, Any] = field(default_factory=dict)
+    """Options for reading the table."""
+
+    def __call__(self, download: Download, out: Output) -> None:
+        self.write(out, *split_rows(download.table(self.source, **self.read), self.test_size))
+
+    def write(self, out: Output, train: pd.DataFrame, test: pd.DataFrame) -> None:
+        """Write the two parts. A competition with a split of its own calls this."""
+        out.table(self.train, train)
+        if self.hide is not None:
+            out.table("public/test.csv", test.drop(columns=list(self.hide)))
+        out.sample(with_constants(test, self.id, self.sample))
+        out.answers(self.answers(test))
+        out.copy_each(train, self.files, part="train")
+        out.copy_each(test, self.files, part="test")
+        for member in self.copies:
+            out.copy(member)
