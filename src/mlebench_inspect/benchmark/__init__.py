@@ -1,0 +1,1 @@
+"""The catalog, and preparing, grading and placing by competition id."""

@@ -1,0 +1,93 @@
+"""Lists of submissions, and grading reports in the reference's form."""
+
+import codecs
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from mlebench_inspect.data.atomic import write_atomically
+from mlebench_inspect.errors import MlebenchError
+
+MAX_LIST_BYTES = 64 << 20
+
+_TOTALS = {
+    "total_runs_with_submissions": "submission_exists",
+    "total_valid_submissions": "valid_submission",
+    "total_medals": "any_medal",
+    "total_gold_medals": "gold_medal",
+    "total_silver_medals": "silver_medal",
+    "total_bronze_medals": "bronze_medal",
+    "total_above_median": "above_median",
+}
+_LINE_FORM = 'Each line must be like {"competition_id": "spaceship-titanic", "submission_path": "run/submission.csv"}.'
+
+
+@dataclass(frozen=True)
+class Listed:
+    line: int
+    competition_id: str
+    path: Path | None
+
+
+@dataclass(frozen=True)
+class BadLine:
+    line: int
+    problem: str
+
+
+def read_submission_list(path: Path) -> Iterator[Listed | BadLine]:
+    """The entries of a JSON Lines file. A relative path is looked for from the working folder, then beside the list."""
+    for number, line in enumerate(_text(path).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            fields = json.loads(line)
+        except (ValueError, RecursionError):
+            yield BadLine(number, f"It is not JSON. {_LINE_FORM}")
+            continue
+        match fields:
+            case {"competition_id": str(competition_id), "submission_path": str() | None as named}:
+                yield Listed(number, competition_id.strip(), _resolve(named, path.parent))
+            case _:
+                yield BadLine(number, f"It lacks a `competition_id` or a `submission_path`. {_LINE_FORM}")
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        content = file.read(MAX_LIST_BYTES + 1)
+    if len(content) > MAX_LIST_BYTES:
+        raise MlebenchError(f"{path} is over {MAX_LIST_BYTES >> 20} MB, too long for a list of submissions.")
+    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise MlebenchError(f"{path}, line {line}: the text is not UTF-8. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _resolve(named: str | None, beside: Path) -> Path | None:
+    if not named:
+        return None
+    path = Path(named).expanduser() if named.startswith("~/") else Path(named)
+    return beside / path if not os.path.exists(path) and os.path.exists(beside / path) else path  # noqa: PTH110
+
+
+def grading_report(reports: Sequence[Mapping[str, Any]], edition: str = "default") -> dict[str, Any]:
+    totals = {total: sum(bool(report[field]) for report in reports) for total, field in _TOTALS.items()}
+    marked = {} if edition == "default" else {"edition": edition}
+    return {"total_runs": len(reports), **totals, "competition_reports": list(reports), **marked}
+
+
+def write_grading_report(reports: Sequence[Mapping[str, Any]], folder: Path, edition: str) -> Path:
+    """Write `<time>_grading_report.json`, never over an earlier report."""
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S-GMT")
+    names = (f"{now}{f'_{again}' if again > 1 else ''}_grading_report.json" for again in count(1))
+    path = next(folder / name for name in names if not (folder / name).exists())
+    write_atomically(path, json.dumps(grading_report(reports, edition), indent=4) + "\n")
+    return path

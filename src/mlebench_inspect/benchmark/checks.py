@@ -1,0 +1,164 @@
+"""Checking a prepared folder against its manifest, and adopting one that has none."""
+
+import logging
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from mlebench_inspect.benchmark.catalog import Entry
+from mlebench_inspect.benchmark.layout import layout
+from mlebench_inspect.benchmark.prepared import DAMAGE_NOTE, Prepared
+from mlebench_inspect.data.atomic import write_atomically
+from mlebench_inspect.data.disk import files_below, in_threads, writable
+from mlebench_inspect.data.manifest import (
+    IRREPRODUCIBLE,
+    MANIFEST_FILES,
+    FileRecord,
+    Manifest,
+    fingerprint,
+    md5,
+    record_file,
+)
+from mlebench_inspect.errors import DamagedDataError
+
+logger = logging.getLogger(__name__)
+
+DESCRIPTIONS = ("public/description.md", "public/description_obfuscated.md")
+_LITTER = ("/.DS_Store", "/Thumbs.db")
+
+
+@dataclass
+class Findings:
+    """Files by name in the prepared folder."""
+
+    missing: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    """Since the manifest was written."""
+    unlike_reference: list[str] = field(default_factory=list)
+    unexpected: list[str] = field(default_factory=list)
+    adopted: bool = False
+    has_manifest: bool = True
+
+    @property
+    def damaged(self) -> bool:
+        return bool(self.missing or self.changed)
+
+    def describe(self, most: int = 5) -> str:
+        kinds = {
+            "Missing": self.missing,
+            "Changed since it was prepared": self.changed,
+            "Not the reference's MD5": self.unlike_reference,
+            "Not part of the preparation": self.unexpected,
+        }
+        return " ".join(f"{kind}: {_some(names, most)}." for kind, names in kinds.items() if names)
+
+
+def check(prepared: Prepared, *, deep: bool, against_reference: bool = True) -> Findings:
+    """Check a folder that exists, and bring its records up to date. Hold its lock meanwhile.
+
+    Args:
+        prepared: One with no manifest is adopted if nothing is wrong with it.
+        deep: Whether to read every file. Otherwise sizes are compared, and only the answers are read.
+        against_reference: Whether to compare the tables' MD5s, unless the manifest says that they match.
+    """
+    prepared = replace(prepared)  # forget a manifest that was read before the lock was held
+    try:
+        manifest = prepared.manifest
+        files = manifest.recorded_files(prepared.records) if manifest else {}
+    except DamagedDataError:
+        if not prepared.like_reference:
+            return Findings(changed=list(MANIFEST_FILES), has_manifest=False)
+        logger.warning("The manifest in %s is damaged; checking the folder without it.", prepared.records)
+        manifest = None
+    if manifest is None:
+        if not prepared.like_reference:  # no published checksum could vouch for it
+            return Findings(missing=list(MANIFEST_FILES), has_manifest=False)
+        return _adopt(prepared, against_reference)
+    note = prepared.records / DAMAGE_NOTE
+    found = _compare(prepared, files, deep or note.exists())
+    if against_reference and prepared.edition == "default" and not manifest.verified and not found.damaged:
+        found.unlike_reference = unlike_reference(prepared.entry, prepared.root)
+        if not found.unlike_reference and writable(prepared.records):
+            replace(manifest, verified=True).write_summary(prepared.records)
+    _keep_note(prepared, found)
+    return found
+
+
+def unlike_reference(entry: Entry, root: Path) -> list[str]:
+    """The tables that lack their published MD5, leaving out those whose bytes depend on a library's version."""
+    differing = []
+
+    def compare(name: str) -> None:
+        if not (root / name).is_file() or md5(root / name) != entry.prepared_md5[name]:
+            differing.append(name)
+
+    in_threads(compare, [name for name in entry.prepared_md5 if not name.endswith(IRREPRODUCIBLE)])
+    return sorted(differing)
+
+
+def write_manifest(prepared: Prepared, folder: Path, files: Mapping[str, FileRecord], verified: bool) -> None:
+    nested = (name.split("/", 2) for name in files if name.startswith("public/"))
+    Manifest(
+        competition_id=prepared.entry.id,
+        competition_version=prepared.competition.version,
+        edition=prepared.edition,
+        fingerprint=fingerprint(files),
+        verified=verified,
+        answers_checksum=files[prepared.entry.answers].checksum,
+        folders=sorted({parts[1] for parts in nested if len(parts) == 3}),
+    ).write(folder, files)
+
+
+def _compare(prepared: Prepared, files: Mapping[str, FileRecord], deep: bool) -> Findings:
+    found, root = Findings(), prepared.root
+
+    def compare(name: str) -> None:
+        path, recorded = f"{root}/{name}", files[name]
+        try:
+            whole = os.stat(path).st_size == recorded.size  # noqa: PTH116
+            if not whole or ((deep or name == prepared.entry.answers) and record_file(path) != recorded):
+                found.changed.append(name)
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            found.missing.append(name)
+
+    in_threads(compare, files)
+    if deep:
+        found.unexpected = list(_data_files(root) - files.keys())
+    return found
+
+
+def _adopt(prepared: Prepared, against_reference: bool) -> Findings:
+    entry, root = prepared.entry, prepared.root
+    present = _data_files(root)
+    missing = {entry.answers, entry.sample_submission, *entry.prepared_md5} - present
+    found = Findings(missing=list(missing.union(layout(entry.id).missing(root, present))), has_manifest=False)
+    if against_reference:
+        found.unlike_reference = [name for name in unlike_reference(entry, root) if name in present]
+    if not found.missing and not found.unlike_reference:
+        files: dict[str, FileRecord] = {}
+        in_threads(lambda name: files.update({name: record_file(f"{root}/{name}")}), present)
+        write_manifest(prepared, prepared.records, files, verified=against_reference)
+        found.adopted = found.has_manifest = True
+    _keep_note(prepared, found)
+    return found
+
+
+def _keep_note(prepared: Prepared, found: Findings) -> None:
+    if not writable(prepared.records):
+        return
+    if found.damaged:
+        damage = Findings(found.missing, found.changed)
+        write_atomically(prepared.records / DAMAGE_NOTE, damage.describe().encode(errors="replace"))
+    else:
+        (prepared.records / DAMAGE_NOTE).unlink(missing_ok=True)
+
+
+def _data_files(root: Path) -> set[str]:
+    names = (name for side in ("public", "private") for name in files_below(root, side))
+    return {name for name in names if name not in DESCRIPTIONS and not name.endswith(_LITTER)}
+
+
+def _some(names: Collection[str], most: int) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(sorted(names)[:most]) + more

@@ -1,0 +1,1 @@
+"""Private competitions, made from a team's own data by `mlebench new`."""

@@ -1,0 +1,85 @@
+"""A private competition's folder: `competition.json` beside `prepared/`. The folder's name is the competition's id."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mlebench_inspect.benchmark.catalog import Entry
+from mlebench_inspect.benchmark.custom.goals import CELLS, GOALS, Form
+from mlebench_inspect.competitions.definition import Competition, Fault, Generated
+from mlebench_inspect.data.atomic import write_atomically
+from mlebench_inspect.data.output import Output
+from mlebench_inspect.errors import DamagedDataError
+from mlebench_inspect.grading.medals import Leaderboard
+from mlebench_inspect.grading.rules import Rows
+
+FOLDER_FORMAT = 1
+DEFINITION = "competition.json"
+ANSWERS, SAMPLE = "private/answers.csv", "public/sample_submission.csv"
+
+
+@dataclass(frozen=True)
+class Definition:
+    title: str
+    category: str
+    brief: str
+    metric: str
+    form: Form
+    id_column: str
+    targets: list[str]
+    """The columns of a submission after the id."""
+    leaderboard: dict[str, Any]
+    leaks: list[str] = field(default_factory=list)
+    made_with: dict[str, Any] = field(default_factory=dict)
+    """The settings of `mlebench new`, for the record."""
+    format: int = FOLDER_FORMAT
+
+    def write(self, folder: Path) -> None:
+        write_atomically(folder / DEFINITION, json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n")
+
+    def entry(self, competition_id: str) -> Entry:
+        facts = {"title": self.title, "complexity": "custom", "category": self.category, "answers": ANSWERS}
+        return Entry.from_json(competition_id, facts | {"sample_submission": SAMPLE, "leaderboard": self.leaderboard})
+
+    def competition(self, competition_id: str) -> Competition:
+        def cannot_prepare(_out: Output) -> None:
+            raise DamagedDataError(
+                f"The data of {competition_id} is missing or damaged, and only your own table can bring it back. "
+                f"Restore the folder, or run `mlebench new` again with the settings in its {DEFINITION}."
+            )
+
+        return Competition(
+            id=competition_id,
+            brief=self.brief,
+            prepare=Generated(cannot_prepare),
+            submission=Rows(self.id_column, self.targets, CELLS[self.form]),
+            metric=GOALS[self.metric].metric,
+            faults=[Fault("label leak", text) for text in self.leaks],
+        )
+
+
+def is_custom(folder: Path) -> bool:
+    return (folder / DEFINITION).is_file()
+
+
+def load(folder: Path) -> tuple[Entry, Competition]:
+    path = folder / DEFINITION
+    try:
+        fields = json.loads(path.read_text(encoding="utf-8-sig"))
+        if fields["format"] > FOLDER_FORMAT:
+            raise DamagedDataError(f"{path} is in format {fields['format']}. Upgrade mlebench_inspect to read it.")
+        definition = Definition(**fields)
+        entry = definition.entry(folder.name)
+        check_thresholds(entry.leaderboard)
+        return entry, definition.competition(folder.name)
+    except (ValueError, TypeError, KeyError) as error:
+        raise DamagedDataError(f"{path} is damaged ({error}). Restore it, or run `mlebench new` again.") from error
+
+
+def check_thresholds(board: Leaderboard) -> None:
+    thresholds = [board.gold, board.silver, board.bronze, board.median]
+    if not all(map(math.isfinite, thresholds)) or thresholds != sorted(thresholds, reverse=not board.lower_is_better):
+        direction = "rise, since lower" if board.lower_is_better else "fall, since higher"
+        raise ValueError(f"from gold through silver and bronze to the median, thresholds must {direction} is better")

@@ -1,0 +1,106 @@
+"""The descriptions and the list of notebooks. They are Kaggle's text, so they are fetched and never shipped."""
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+
+from mlebench_inspect.benchmark.brief import write_brief
+from mlebench_inspect.benchmark.catalog import REFERENCE_COMMIT, REFERENCE_REPOSITORY
+from mlebench_inspect.benchmark.prepared import Prepared
+from mlebench_inspect.data.atomic import write_atomically
+from mlebench_inspect.data.disk import writable
+from mlebench_inspect.data.fetch import fetch
+from mlebench_inspect.data.network import UnreachableError, offline
+from mlebench_inspect.errors import DownloadError
+
+logger = logging.getLogger(__name__)
+
+DESCRIPTION = "description.md"
+_REPOSITORY_URL = f"https://github.com/{REFERENCE_REPOSITORY}/raw/{REFERENCE_COMMIT}"
+
+
+class Documents:
+    """Reads from the reference's repository, or from the mirror or checkout that `MLEBENCH_DOCUMENTS` names."""
+
+    def __init__(self) -> None:
+        self._source = os.environ.get("MLEBENCH_DOCUMENTS") or _REPOSITORY_URL
+        self._unreachable: str | None = None
+
+    def get(self, prepared: Prepared, name: str) -> bytes:
+        """`description.md`, `description_obfuscated.md` or `kernels.txt`, kept after the first fetch.
+
+        Raises:
+            DownloadError: If it is neither at hand nor to be had with the right SHA-256.
+        """
+        expected = prepared.entry.document_sha256.get(name)
+        if expected is None:
+            raise DownloadError(f"{prepared.entry.id} has no {name}.")
+        if (content := self.kept(prepared, name)) is not None:
+            return content
+        kept = prepared.documents / name
+        content = self._read(f"mlebench/competitions/{prepared.entry.id}/{name}")
+        if hashlib.sha256(content).hexdigest() != expected:
+            raise DownloadError(f"The {name} from {self._source} does not have the pinned SHA-256.")
+        if writable(kept.parent):
+            write_atomically(kept, content)
+        return content
+
+    @staticmethod
+    def kept(prepared: Prepared, name: str) -> bytes | None:
+        """The document if it is at hand with the right SHA-256. Fetches nothing."""
+        expected = prepared.entry.document_sha256.get(name)
+        for path in (prepared.documents / name, prepared.public / name):
+            if path.is_file() and hashlib.sha256(content := path.read_bytes()).hexdigest() == expected:
+                return content
+        return None
+
+    def complete(self, prepared: Prepared) -> None:
+        """Fetch what is lacking and put the description in place, or else our brief. A failure is only a warning."""
+        found, failures = {}, {}
+        for name in prepared.entry.document_sha256:
+            try:
+                found[name] = self.get(prepared, name)
+            except DownloadError as error:
+                failures[name] = error
+        if writable(prepared.root) and writable(prepared.public):
+            _place_description(prepared, found.get(DESCRIPTION))
+        if DESCRIPTION in failures:
+            logger.warning(
+                "%s: agents will read our own brief, not Kaggle's description. %s Run `%s` again to replace it.",
+                prepared.entry.id,
+                failures[DESCRIPTION],
+                prepared.prepare_command,
+            )
+        elif failures:
+            logger.warning("%s: no %s. %s", prepared.entry.id, " or ".join(failures), next(iter(failures.values())))
+
+    def _read(self, path: str) -> bytes:
+        if not self._source.startswith(("http://", "https://")):
+            try:
+                return (Path(self._source).expanduser() / path).read_bytes()
+            except OSError as error:
+                raise DownloadError(f"MLEBENCH_DOCUMENTS is {self._source}, which lacks {path}.") from error
+        if self._unreachable:  # one time-out is enough for a whole batch
+            raise DownloadError(self._unreachable)
+        try:
+            return fetch(f"{self._source.rstrip('/')}/{path}")
+        except UnreachableError as error:
+            self._unreachable = "MLEBENCH_OFFLINE is set." if offline() else f"{self._source} cannot be reached."
+            raise DownloadError(self._unreachable) from error
+
+
+def _place_description(prepared: Prepared, original: bytes | None) -> None:
+    path = prepared.public / DESCRIPTION
+    current = path.read_bytes() if path.is_file() else None
+    if current is not None and original in (None, current):
+        return
+    brief = write_brief(prepared.entry, prepared.competition, prepared.root).encode()
+    if current not in (None, brief):
+        aside = prepared.documents / f"description-{hashlib.sha256(current or b'').hexdigest()[:8]}.md"
+        write_atomically(aside, current or b"")
+        logger.warning("%s: the description that was in place is kept as %s.", prepared.entry.id, aside)
+    # Written outside `public`, where a killed process must leave nothing.
+    write_atomically(ready := prepared.root / DESCRIPTION, original or brief)
+    ready.chmod(0o644)
+    ready.replace(path)

@@ -1,0 +1,170 @@
+"""Validating and grading a submission by competition id."""
+
+import logging
+import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from mlebench_inspect.benchmark.catalog import Entry
+from mlebench_inspect.benchmark.prepared import PathLike, Prepared, locate
+from mlebench_inspect.errors import InvalidSubmissionError, MlebenchError
+from mlebench_inspect.grading.limits import MAX_SUBMISSION_BYTES
+from mlebench_inspect.grading.medals import SCORE_DECIMALS
+from mlebench_inspect.grading.tables import answers_file, submission_file
+
+logger = logging.getLogger(__name__)
+
+Status = Literal["graded", "invalid", "no_submission", "error"]
+
+
+@dataclass(frozen=True)
+class Report:
+    """The fields of an entry in the reference's grading reports, then three of our own."""
+
+    competition_id: str
+    score: float | None
+    gold_threshold: float
+    silver_threshold: float
+    bronze_threshold: float
+    median_threshold: float
+    any_medal: bool
+    gold_medal: bool
+    silver_medal: bool
+    bronze_medal: bool
+    above_median: bool
+    submission_exists: bool
+    valid_submission: bool
+    is_lower_better: bool
+    created_at: str
+    submission_path: str | None
+    error: str | None
+    percentile: float | None
+    status: Status
+    """`error` is a fault of ours or of the machine, such as damaged answers; it says nothing about the submission."""
+
+    @classmethod
+    def of(
+        cls, entry: Entry, path: PathLike | None, status: Status, score: float | None = None, error: str | None = None
+    ) -> "Report":
+        board = entry.leaderboard
+        return cls(
+            competition_id=entry.id,
+            score=score,
+            gold_threshold=board.gold,
+            silver_threshold=board.silver,
+            bronze_threshold=board.bronze,
+            median_threshold=board.median,
+            submission_exists=status != "no_submission" and _exists(path),
+            valid_submission=status == "graded",
+            is_lower_better=board.lower_is_better,
+            created_at=datetime.now().isoformat(),
+            submission_path=None if path is None else str(path),
+            error=error,
+            status=status,
+            **asdict(board.place(score)),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def grade(
+    submission_path: PathLike | None, competition_id: str, data_dir: PathLike | None = None, *, edition: str = "default"
+) -> Report:
+    """Score a CSV file and place it on the leaderboard. A bad or missing file gives a report, never an exception.
+
+    Unprepared or damaged data gives a report with the status `error`, and a logged warning.
+    """
+    report = grade_prepared(submission_path, locate(competition_id, data_dir, edition))
+    if report.status == "error":
+        logger.warning("Not graded: %s", report.error)
+    return report
+
+
+def grade_prepared(path: PathLike | None, prepared: Prepared) -> Report:
+    try:
+        prepared.check_answers()
+        if path is None or not _exists(path):
+            return Report.of(prepared.entry, path, "no_submission", error=_no_file(path))
+        with np.errstate(all="ignore"), _unpacked(Path(path)) as file:
+            score = prepared.competition.metric(*_checked(file, prepared))
+    except InvalidSubmissionError as refusal:
+        return Report.of(prepared.entry, path, "invalid", error=str(refusal))
+    except (MlebenchError, OSError) as fault:
+        return Report.of(prepared.entry, path, "error", error=str(fault))
+    except Exception as bug:
+        logger.exception("The grader of %s failed", prepared.entry.id)
+        return Report.of(prepared.entry, path, "error", error=f"The grader failed ({bug!r}). Please report this.")
+    return Report.of(prepared.entry, path, "graded", round(score, SCORE_DECIMALS) if math.isfinite(score) else None)
+
+
+def validate(
+    submission_path: PathLike, competition_id: str, data_dir: PathLike | None = None, *, edition: str = "default"
+) -> str | None:
+    """`None` if the file is valid, else the reason, which is safe to show to an agent. The metric is not computed.
+
+    Raises:
+        MlebenchError: If the data is unprepared or damaged.
+    """
+    prepared = locate(competition_id, data_dir, edition)
+    prepared.check_answers()
+    if not _exists(submission_path):
+        return _no_file(submission_path)
+    try:
+        with np.errstate(all="ignore"), _unpacked(Path(submission_path)) as file:
+            _checked(file, prepared)
+    except InvalidSubmissionError as refusal:
+        return str(refusal)
+    return None
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[Path]:
+    """A run keeps its submissions as `.zst` files."""
+    if path.suffix != ".zst" or not path.is_file():
+        yield path
+        return
+    import zstandard
+
+    with tempfile.NamedTemporaryFile(prefix="mlebench-") as plain:
+        try:
+            with zstandard.open(path, "rb") as packed:
+                while plain.tell() <= MAX_SUBMISSION_BYTES and (chunk := packed.read(1 << 20)):
+                    plain.write(chunk)
+        except zstandard.ZstdError as error:
+            raise InvalidSubmissionError(f"The file is not a readable Zstandard archive ({error}).") from None
+        plain.flush()
+        yield Path(plain.name)
+
+
+def _checked(path: Path, prepared: Prepared) -> tuple[Any, ...]:
+    rules, answers = prepared.competition.submission, answers_file(prepared.answers)
+    try:
+        return rules(submission_file(path), answers)
+    except InvalidSubmissionError:
+        if prepared.manifest is None:
+            # No checksum vouches for these answers. If they refuse the sample too, the fault is not the submission's.
+            try:
+                rules(submission_file(prepared.sample_submission), answers)
+            except InvalidSubmissionError:
+                cause = f"The answers in {prepared.answers} are damaged: they do not fit the sample submission."
+                raise prepared.damaged(cause) from None
+        raise
+
+
+def _exists(path: PathLike | None) -> bool:
+    try:
+        return path is not None and Path(path).exists()
+    except OSError:
+        return False
+
+
+def _no_file(path: PathLike | None) -> str:
+    return "There is no submission." if path is None else f"There is no file at {path}."

@@ -1,0 +1,125 @@
+"""Preparing many competitions: the checks come first, then the next downloads while the last is prepared."""
+
+import logging
+import multiprocessing
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from mlebench_inspect.benchmark.prepare import Job, Session
+from mlebench_inspect.benchmark.prepared import PathLike, data_folder, locate
+from mlebench_inspect.data.disk import require_space
+from mlebench_inspect.data.network import UnreachableError
+from mlebench_inspect.errors import CredentialsError, MlebenchError, RulesNotAcceptedError
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_TO_CLEAN_UP = 10
+
+
+class Pipeline:
+    def __init__(
+        self,
+        names: Sequence[str],
+        data_dir: PathLike | None = None,
+        *,
+        archive: Path | None = None,
+        verify: bool = True,
+        keep_raw: bool = False,
+        jobs: int = 1,
+        edition: str = "default",
+    ) -> None:
+        """`jobs` competitions are prepared at a time, and one more is downloaded."""
+        self._folder, self._in_flight = data_folder(data_dir), jobs + 1
+        self._session = Session(verify, keep_raw, threading.Lock(), threading.Semaphore(jobs), isolate=len(names) > 1)
+        self.jobs = [
+            Job(name, locate(name, data_dir, edition), self._session, archive) for name in dict.fromkeys(names)
+        ]
+
+    def check_access(self) -> list[Job]:
+        """Ask Kaggle about each download, and give the jobs whose rules are still to be accepted. May be repeated."""
+        asking = [job for job in self.jobs if job.download_size is None and job.expects_download]
+        if not asking:
+            return []
+        common_error = None
+        try:
+            self._session.kaggle  # noqa: B018  # signs in
+        except MlebenchError as error:
+            common_error = error
+        for job in asking:
+            job.error = common_error
+            if not common_error:
+                with _keeping_error(job):
+                    job.ask_kaggle()
+            if isinstance(job.error, CredentialsError | UnreachableError):
+                common_error = job.error
+        return [job for job in asking if isinstance(job.error, RulesNotAcceptedError)]
+
+    def check_space(self) -> None:
+        """Raise unless the whole request fits, taking prepared data to be as large as its download."""
+        downloads = [job for job in self.jobs if job.download_size and not job.error]
+        sizes = sorted((job.download_size or 0 for job in downloads), reverse=True)
+        zips = sizes if self._session.keep_raw else sizes[: self._in_flight]
+        needed = sum(sizes) + sum(zips) - sum(job.downloaded for job in downloads)
+        subject = "The download and its prepared files" if len(sizes) == 1 else f"These {len(sizes)} competitions"
+        require_space(self._folder, needed, subject)
+
+    def run(self, on_done: Callable[[Job], None] = lambda job: None) -> None:
+        """Run each job that passed the checks. A failure is kept as the job's `error`, and stops no other."""
+        for job in self.jobs:
+            if job.target.root.is_dir():
+                job.error = None  # a closer look may find that it needs no download
+        queue = deque(job for job in self.jobs if not job.error)
+        interrupted = threading.Event()
+
+        def work() -> None:
+            while True:
+                try:
+                    job = queue.popleft()
+                except IndexError:
+                    return
+                with _keeping_error(job):
+                    job.run()
+                job.stage = "done"
+                if not interrupted.is_set():
+                    on_done(job)
+
+        if len(queue) <= 1:
+            work()
+            return
+        # Daemons, because a thread that waits on the network cannot be interrupted.
+        workers = [threading.Thread(target=work, daemon=True) for _ in range(self._in_flight)]
+        for worker in workers:
+            worker.start()
+        try:
+            for worker in workers:
+                worker.join()
+        except KeyboardInterrupt:
+            queue.clear()
+            interrupted.set()
+            self._stop_preparers()
+            raise
+
+    def _stop_preparers(self) -> None:
+        """Give their threads time to remove the staging folders."""
+        deadline = time.monotonic() + _SECONDS_TO_CLEAN_UP
+        while time.monotonic() < deadline and any(job.stage == "preparing" for job in self.jobs):
+            for child in multiprocessing.active_children():
+                child.kill()
+            time.sleep(0.05)
+
+
+@contextmanager
+def _keeping_error(job: Job) -> Iterator[None]:
+    try:
+        yield
+    except MlebenchError as error:
+        job.error = error
+    except MemoryError:
+        job.error = MlebenchError("There was not enough memory. Try this competition alone, with --jobs 1.")
+    except Exception as bug:
+        logger.exception("Preparing %s failed", job.name)
+        job.error = MlebenchError(f"An unexpected {type(bug).__name__} (see above). Please report this.")

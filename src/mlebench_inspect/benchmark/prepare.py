@@ -1,0 +1,282 @@
+"""Bringing one competition's data into being: check what is there, else download and build."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from filelock import FileLock, Timeout
+
+from mlebench_inspect.benchmark.checks import Findings, check
+from mlebench_inspect.benchmark.documents import Documents
+from mlebench_inspect.benchmark.prepared import PathLike, Prepared, locate
+from mlebench_inspect.benchmark.staging import Files, Staging, build, clear_staging
+from mlebench_inspect.competitions.definition import Generated
+from mlebench_inspect.data.disk import explaining_disk_faults, require_space, writable
+from mlebench_inspect.data.isolation import in_own_process
+from mlebench_inspect.data.manifest import md5
+from mlebench_inspect.data.network import size_so_far
+from mlebench_inspect.errors import (
+    BadDownloadError,
+    DamagedDataError,
+    DifferentDownloadError,
+    DiskError,
+    DownloadError,
+    MlebenchError,
+    PreparationError,
+)
+
+if TYPE_CHECKING:
+    from mlebench_inspect.data.kaggle_client import Kaggle
+
+logger = logging.getLogger(__name__)
+
+Stage = Literal["waiting", "checking", "downloading", "preparing", "done"]
+Outcome = Literal["prepared", "adopted", "already prepared"]
+
+
+def prepare(
+    competition_id: str,
+    data_dir: PathLike | None = None,
+    archive: PathLike | None = None,
+    verify: bool = True,
+    *,
+    edition: str = "default",
+) -> Prepared:
+    """Download and prepare a competition, unless that has been done. Damaged data is prepared again.
+
+    Args:
+        competition_id: As `mlebench list` shows it.
+        data_dir: Defaults to `MLEBENCH_DATA_DIR`, then to `mle-bench/data` in the user's cache folder.
+        archive: A local copy of Kaggle's zip, which is never changed or deleted.
+        verify: Whether the zip and the prepared tables must have the reference's MD5s.
+        edition: `sealed` also makes the edition with closed leaks, from the default one.
+    """
+    zipped = Path(archive).expanduser() if archive else None
+    job = Job(competition_id, locate(competition_id, data_dir, edition), Session(verify=verify), zipped)
+    job.run()
+    return job.target
+
+
+@dataclass
+class Session:
+    """What the jobs of one request share."""
+
+    verify: bool = True
+    keep_raw: bool = False
+    download_turn: AbstractContextManager[Any] = field(default_factory=nullcontext)
+    prepare_turn: AbstractContextManager[Any] = field(default_factory=nullcontext)
+    isolate: bool = False
+    documents: Documents = field(default_factory=Documents)
+
+    @cached_property
+    def kaggle(self) -> "Kaggle":
+        from mlebench_inspect.data.kaggle_client import Kaggle
+
+        return Kaggle()
+
+
+@dataclass
+class Job:
+    """One competition's way to being prepared. A display may read its fields from another thread."""
+
+    name: str
+    target: Prepared
+    session: Session
+    archive: Path | None = None
+    stage: Stage = "waiting"
+    download_size: int | None = None
+    outcome: Outcome | None = None
+    error: MlebenchError | None = None
+    _wrong_with_folder: str = field(default="", init=False)
+
+    @property
+    def zip_path(self) -> Path:
+        """Where the reference keeps its download too."""
+        return self.target.home / f"{self.target.entry.id}.zip"
+
+    @property
+    def generated(self) -> bool:
+        return isinstance(self.target.competition.prepare, Generated)
+
+    @property
+    def expects_download(self) -> bool:
+        at_hand = self.archive or self.target.exists or self.zip_path.is_file() or self._seals_without_download
+        return self.target.entry.from_kaggle and not at_hand
+
+    @property
+    def _seals_without_download(self) -> bool:
+        if self.target.edition == "default":
+            return False
+        from mlebench_inspect.benchmark.sealing import needs_download
+
+        return self.target.in_edition("default").exists and not needs_download(self.target)
+
+    @property
+    def downloaded(self) -> int:
+        return size_so_far(self.zip_path)
+
+    def ask_kaggle(self) -> None:
+        """Learn the size of the download. Raises unless this account may have it."""
+        self.download_size = self.session.kaggle.archive_size(self.target.entry.id)
+
+    def run(self) -> None:
+        target = self.target
+        self.target = target.in_edition("default")  # every other edition is made from this one
+        if self.archive and self.generated:
+            raise MlebenchError(f"{self.name} has no download, so it takes no archive.")
+        with explaining_disk_faults(target.home), locked(target):
+            self.stage = "checking"
+            clear_staging(target.home)
+            outcome = self._keep_what_is_there() or self._prepare_afresh()
+            if target.edition != "default":
+                outcome = self._seal(target)
+            self._discard_zip()
+            self.session.documents.complete(target)
+        self.target, self.outcome = replace(target), outcome
+
+    def _seal(self, sealed: Prepared) -> Outcome:
+        from mlebench_inspect.benchmark.sealing import seal
+
+        self.session.documents.complete(self.target)
+        self.stage = "preparing"
+        return "prepared" if seal(replace(self.target), sealed, self._verified_zip) else "already prepared"
+
+    def _verified_zip(self) -> Path:
+        if not (self.archive or self.zip_path.is_file()):
+            self._discard_mark.touch()
+            self._download()
+        path = self.archive or self.zip_path
+        if self.session.verify and md5(path) != self.target.entry.download_md5:
+            raise DifferentDownloadError(
+                f"{path} does not have the MD5 of the download that the reference used. "
+                "Download it again, or pass --skip-verification to use it."
+            )
+        return path
+
+    def _keep_what_is_there(self) -> Outcome | None:
+        target = replace(self.target)  # with the manifest still to be read
+        if not target.root.is_dir():
+            return None
+        found = check(target, deep=False, against_reference=self.session.verify)
+        if found.damaged or found.unlike_reference:
+            self._require_reason_to_replace(found)
+            self._wrong_with_folder = found.describe()
+            logger.warning("Preparing %s again. %s", self.name, self._wrong_with_folder)
+            return None
+        manifest = target.manifest
+        if manifest and manifest.competition_version < target.competition.version:
+            logger.warning("Preparing %s again, because this release prepares it differently.", self.name)
+            return None
+        return "adopted" if found.adopted else "already prepared"
+
+    def _require_reason_to_replace(self, found: Findings) -> None:
+        target = self.target
+        if not writable(target.home):
+            forget = f" If it was replaced on purpose, delete {target.records}." * (target.records != target.root)
+            raise DiskError(
+                f"{target.root} is read-only, so it cannot be repaired. {found.describe()} "
+                f"Prepare it in another --data-dir.{forget}"
+            )
+        if target.entry.complexity == "custom":
+            raise DamagedDataError(f"{target.root} is damaged. {found.describe()} Make it again with `mlebench new`.")
+        if found.has_manifest and not found.damaged and not self.archive:
+            self.session.documents.complete(target)
+            raise PreparationError(
+                f"{target.root} was prepared without verification. {found.describe()} "
+                "Pass --skip-verification to keep it, or delete it to prepare it again."
+            )
+
+    def _prepare_afresh(self) -> Outcome:
+        if not writable(self.target.home):
+            raise DiskError(f"{self.target.home} cannot be written to. Choose another --data-dir.")
+        if self.archive and not self.archive.is_file():
+            raise MlebenchError(f"{self.archive} is not a file. The archive is Kaggle's zip, as downloaded.")
+        self._discard_mark.unlink(missing_ok=True)
+        if self.generated or self.archive:
+            self._build(self.archive)
+            return "prepared"
+        self._discard_mark.touch()
+        if not (self.zip_path.is_file() and self._build_from_earlier_download()):
+            try:
+                self._download()
+            except DownloadError as error:
+                if not self._wrong_with_folder:
+                    raise
+                reason = f"{self.target.root} has to be prepared again. {self._wrong_with_folder}"
+                raise type(error)(f"{reason} {error}") from error
+            self._build_from_download()
+        return "prepared"
+
+    @property
+    def _discard_mark(self) -> Path:
+        """Says that the zip is ours to delete, so that the next run does if this one is killed just before."""
+        return self.target.home / ".downloaded"
+
+    def _discard_zip(self) -> None:
+        if self._discard_mark.exists() and writable(self.target.home):
+            if not (self.session.keep_raw or self.archive):
+                self.zip_path.unlink(missing_ok=True)
+            self._discard_mark.unlink()
+
+    def _build_from_earlier_download(self) -> bool:
+        try:
+            self._build(self.zip_path)
+        except BadDownloadError as error:
+            logger.warning("The zip from an earlier run is of no use, so a new one is fetched. %s", error)
+            self.ask_kaggle()  # the zip stays unless another can be had
+            self.zip_path.unlink()
+            return False
+        return True
+
+    def _build_from_download(self) -> None:
+        try:
+            self._build(self.zip_path)
+        except DifferentDownloadError:
+            raise  # kept, so that --skip-verification need not download it again
+        except BadDownloadError as error:
+            self.zip_path.unlink()
+            raise BadDownloadError(f"{error} The bad copy is deleted; run the command again.") from error
+
+    def _download(self) -> None:
+        self.stage = "waiting"
+        with self.session.download_turn:
+            if self.download_size is None:
+                self.ask_kaggle()
+            needed = 2 * (self.download_size or 0) - self.downloaded
+            require_space(self.target.home, needed, "The download and the prepared files")
+            self.stage = "downloading"
+            self.session.kaggle.download(self.target.entry.id, self.zip_path)
+
+    def _build(self, archive: Path | None) -> None:
+        self.stage = "waiting"
+        with self.session.prepare_turn:
+            self.stage = "preparing"
+            build(self.name, self.target, archive, self.session.verify, self._fill)
+
+    def _fill(self, staging: Staging) -> Files:
+        return in_own_process(staging.fill) if self.session.isolate and not self.generated else staging.fill()
+
+
+@contextmanager
+def locked(target: Prepared) -> Iterator[None]:
+    """Keep other processes from changing the competition's folder. The lock ends with the process that holds it."""
+    path = target.home / ".lock"
+    if not writable(target.home) or (path.exists() and not os.access(path, os.W_OK)):
+        yield
+        return
+    target.home.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path, mode=0o666)
+    try:
+        lock.acquire(timeout=2)
+    except Timeout:
+        logger.warning("Waiting for another process that is working on %s.", target.entry.id)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

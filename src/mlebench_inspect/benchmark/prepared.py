@@ -1,0 +1,197 @@
+"""Finding a competition's data on this machine."""
+
+import hashlib
+import os
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+from mlebench_inspect.benchmark.brief import write_brief
+from mlebench_inspect.benchmark.catalog import Entry, entries, entry
+from mlebench_inspect.benchmark.custom import folder as custom
+from mlebench_inspect.benchmark.layout import layout
+from mlebench_inspect.competitions import competition
+from mlebench_inspect.competitions.definition import Competition
+from mlebench_inspect.data.disk import writable
+from mlebench_inspect.data.manifest import MANIFEST_FILES, Manifest, record_file
+from mlebench_inspect.errors import DamagedDataError, MlebenchError, NotPreparedError, UnknownCompetitionError
+
+PathLike = str | os.PathLike[str]
+EDITIONS = {"default": "prepared", "sealed": "prepared-sealed"}
+"""Each edition's folder."""
+DAMAGE_NOTE = "damaged.txt"
+"""Left beside the manifest by a check that failed, until one passes."""
+State = Literal["verified", "unverified", "damaged", "missing"]
+
+
+def data_folder(data_dir: PathLike | None = None) -> Path:
+    chosen = data_dir or os.environ.get("MLEBENCH_DATA_DIR") or platformdirs.user_cache_path() / "mle-bench" / "data"
+    return Path(chosen).expanduser().absolute()
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Where one edition of a competition lies, or will lie."""
+
+    entry: Entry
+    competition: Competition
+    home: Path
+    edition: str = "default"
+
+    @property
+    def root(self) -> Path:
+        return self.home / EDITIONS[self.edition]
+
+    @property
+    def public(self) -> Path:
+        return self.root / "public"
+
+    @property
+    def private(self) -> Path:
+        return self.root / "private"
+
+    @property
+    def answers(self) -> Path:
+        return self.root / self.entry.answers
+
+    @property
+    def sample_submission(self) -> Path:
+        return self.root / self.entry.sample_submission
+
+    @property
+    def like_reference(self) -> bool:
+        """Whether the reference's checksums apply."""
+        return self.entry.from_kaggle and self.edition == "default"
+
+    def in_edition(self, edition: str) -> "Prepared":
+        return locate(self.home.name, self.home.parent, edition)
+
+    @property
+    def records(self) -> Path:
+        """Where our manifest lies: in the prepared folder, or in the user's cache if that is read-only."""
+        if any((self.root / name).exists() for name in MANIFEST_FILES) or writable(self.root):
+            return self.root
+        return self._in_cache(self.root)
+
+    @property
+    def documents(self) -> Path:
+        """Where the descriptions and the list of notebooks are kept, out of the agent's reach."""
+        beside = self.home / "documents"
+        return beside if beside.is_dir() or writable(self.home) else self._in_cache(beside)
+
+    def _in_cache(self, read_only: Path) -> Path:
+        key = hashlib.sha256(os.fsencode(read_only.resolve())).hexdigest()[:16]
+        return platformdirs.user_cache_path() / "mle-bench" / "read-only" / f"{self.entry.id}-{key}"
+
+    @cached_property
+    def manifest(self) -> Manifest | None:
+        """`None` for a folder that the reference prepared, until it is adopted."""
+        return Manifest.read(self.records)
+
+    @property
+    def exists(self) -> bool:
+        """Whether the data is there and not known to be damaged. Only `mlebench verify` reads every file."""
+        return self.state in ("verified", "unverified")
+
+    @property
+    def state(self) -> State:
+        if not self.root.is_dir():
+            return "missing"
+        if self.damage():
+            return "damaged"
+        return "verified" if self.verified else "unverified"
+
+    def damage(self) -> str | None:
+        """What a glance at the folder, or the last full check, shows to be wrong with it."""
+        try:
+            folders = self.manifest.folders if self.manifest else layout(self.entry.id).folders
+        except MlebenchError as error:
+            return str(error)
+        if (note := self.records / DAMAGE_NOTE).is_file():
+            return note.read_text(encoding="utf-8", errors="replace")
+        lost = [name for name in (self.entry.answers, self.entry.sample_submission) if not (self.root / name).is_file()]
+        lost += [name for name in ("public/", *(f"public/{top}/" for top in folders)) if _is_bare(self.root / name)]
+        return f"Missing or empty: {', '.join(lost)}." if lost else None
+
+    @property
+    def verified(self) -> bool:
+        return self.manifest is not None and self.manifest.verified
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.manifest.fingerprint if self.manifest else None
+
+    @property
+    def prepare_command(self) -> str:
+        elsewhere = [] if self.home.parent == data_folder() else ["--data-dir", str(self.home.parent)]
+        edition = [] if self.edition == "default" else ["--edition", self.edition]
+        return shlex.join(["mlebench", "prepare", "-c", self.entry.id, *edition, *elsewhere])
+
+    def require(self) -> "Prepared":
+        if self.root.is_dir() and (damage := self.damage()):
+            raise NotPreparedError(f"{self.root} is incomplete or damaged. {damage} Run `{self.prepare_command}`.")
+        if not self.root.is_dir():
+            edition = "" if self.edition == "default" else f" ({self.edition} edition)"
+            size = f" ({self.entry.size_gb:g} GB to download)" if self.entry.size_gb and self.like_reference else ""
+            raise NotPreparedError(
+                f"{self.entry.id}{edition} is not prepared in {self.home.parent}. Run `{self.prepare_command}`{size}."
+            )
+        return self
+
+    def check_answers(self) -> None:
+        """Raise unless the answers are there, and are the ones that the manifest lists."""
+        if self.manifest and (
+            not self.answers.is_file() or record_file(self.answers).checksum != self.manifest.answers_checksum
+        ):
+            raise self.damaged(f"The answers in {self.answers} are damaged: they differ from the manifest.")
+        if not (self.answers.is_file() and self.sample_submission.is_file()):
+            self.require()
+
+    def damaged(self, cause: str) -> DamagedDataError:
+        return DamagedDataError(f"{cause} Run `{self.prepare_command}` to prepare them again.")
+
+    @property
+    def description_kind(self) -> Literal["original", "brief"]:
+        path = self.public / "description.md"
+        original = self.entry.document_sha256.get("description.md")
+        return "original" if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == original else "brief"
+
+    def description(self) -> str:
+        path = self.public / "description.md"
+        if path.is_file():
+            return path.read_text(encoding="utf-8", errors="replace")
+        return write_brief(self.entry, self.competition, self.root)
+
+
+def _is_bare(folder: Path) -> bool:
+    try:
+        with os.scandir(folder) as inside:
+            return next(inside, None) is None
+    except OSError:
+        return True
+
+
+def locate(competition_id: str, data_dir: PathLike | None = None, edition: str = "default") -> Prepared:
+    """Where the competition's data belongs, whether or not it is there.
+
+    A private competition goes by the path of its folder, or by the folder's name if it lies in `data_dir`.
+    """
+    if edition not in EDITIONS:
+        raise MlebenchError(f"There is no edition {edition!r}. The editions are {', '.join(EDITIONS)}.")
+    if competition_id not in entries():
+        for folder in (data_folder(data_dir) / competition_id, Path(competition_id).expanduser()):
+            if custom.is_custom(folder):
+                folder = Path(os.path.abspath(folder))  # noqa: PTH100  # without `..`, but a link keeps its name
+                return Prepared(*custom.load(folder), folder, edition)
+        if os.sep in competition_id:
+            raise UnknownCompetitionError(
+                f"{competition_id} is not a competition's folder: it has no {custom.DEFINITION}. "
+                "`mlebench new` makes one."
+            )
+    return Prepared(
+        entry(competition_id), competition(competition_id, edition), data_folder(data_dir) / competition_id, edition
+    )
