@@ -1,0 +1,23 @@
+"""Running the `apptainer` program."""
+
+import os
+import shutil
+
+from mlebench_inspect.errors import SandboxError
+
+# Only these reach Apptainer. The likes of APPTAINER_BIND and APPTAINERENV_*, which sites set, would open the sandbox.
+_PASSED_ON = ("PATH", "HOME", "TMPDIR", "APPTAINER_TMPDIR", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
+
+CONTAINED = ("--containall", "--no-init", "--no-eval", "--no-umask", "--no-mount=bind-paths,hostfs,cwd", "--cwd=/")
+
+
+def apptainer() -> str:
+    if path := shutil.which("apptainer"):
+        return path
+    raise SandboxError(
+        "Apptainer is not on the PATH. Try `module load apptainer`, or install conda-forge's, which needs no root."
+    )
+
+
+def bare_environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in _PASSED_ON if name in os.environ}

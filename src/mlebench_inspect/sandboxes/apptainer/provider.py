@@ -1,0 +1,242 @@
+"""One `apptainer exec` for each attempt, whose first process is `inside/spawner.py`.
+
+An Apptainer instance will not do: the agent can end it with one signal, and it outlives a killed Inspect.
+"""
+
+import fcntl
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+import anyio
+import psutil
+from anyio.to_thread import run_sync
+from inspect_ai.util import ExecResult, SandboxUnavailableError, SandboxUserUnsupportedError, sandboxenv
+
+from mlebench_inspect.errors import SandboxError
+from mlebench_inspect.sandboxes import container, hardware, images, inside, process
+from mlebench_inspect.sandboxes.apptainer import client, limits, sif
+from mlebench_inspect.sandboxes.apptainer.program import CONTAINED, apptainer, bare_environment
+from mlebench_inspect.sandboxes.commands import raise_if_not_executable
+from mlebench_inspect.sandboxes.hosted import HostedBackend
+from mlebench_inspect.sandboxes.layer import Layer, task_layer
+from mlebench_inspect.sandboxes.leases import Lease
+from mlebench_inspect.sandboxes.process import Command, Finished
+from mlebench_inspect.sandboxes.settings import SandboxSettings
+from mlebench_inspect.sandboxes.weights import cached_weights, weights_folder
+
+_START_TIMEOUT = 600  # without squashfuse, Apptainer unpacks the whole image first
+_END_TIMEOUT = 60
+_TEARDOWN = 'flock -w 60 "$0/log" true; [ "$1" = keep ] || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+# A login shell, which Inspect's bash tool starts, would forget the image's PATH.
+_KEEP_PATH = 'printf \'\\nexport PATH="%s:$HOME/.local/bin"\\n\' "$PATH" >> "$HOME/.profile"'
+
+# What preflight settled on: the image, and the options for the limits that Apptainer can set here.
+_settled: dict[SandboxSettings, tuple[images.Image, dict[str, list[str]]]] = {}
+_runnable_paths: dict[images.Image, str] = {}
+
+
+@sandboxenv(name="mlebench-apptainer")
+class ApptainerSandbox(HostedBackend, name="apptainer"):
+    def __init__(self, settings: SandboxSettings, lease: Lease) -> None:
+        super().__init__(settings, lease)
+        self.root = Path(tempfile.gettempdir()).resolve() / f"workspace-{lease.name}"
+        self._spawner, self._its_end = socket.socketpair()
+        self._apptainer: subprocess.Popen | None = None
+        self._helpers: list[psutil.Process] = []
+
+    @classmethod
+    def capacity(cls) -> hardware.Capacity:
+        return limits.job_capacity()
+
+    @classmethod
+    def choose_image(cls, image: str | None, gpus: int) -> str | None:
+        if image and image not in images.OUR_IMAGES and (sif.is_sif(image) or images.build_folder(image)):
+            return str(Path(image).expanduser().absolute())
+        return super().choose_image(image, gpus)
+
+    @classmethod
+    async def preflight(cls, settings: SandboxSettings) -> None:
+        if os.geteuid() == 0:
+            raise SandboxError("Apptainer runs the agent as the user who starts it. Start as anyone but root.")
+        apptainer()
+        base = "gpu" if settings.gpus else "cpu"
+        image = await run_sync(sif.ensure_sif, settings.image or base, print, base, abandon_on_cancel=True)
+        path = await _runnable(image)
+        trial = ["python3", "-I", "-S", "-c", "import ctypes, sys; assert sys.version_info >= (3, 8), sys.version"]
+        if problem := await _problem([*_network_options(settings), path, "bash", "-c", '"$@"', "bash", *trial]):
+            raise SandboxError(
+                f"Apptainer cannot run {image.name}. The host must allow user namespaces or have a setuid Apptainer, "
+                f"and the image must have bash and python3 (3.8 or later). It said:\n{problem}"
+            )
+        wanted = limits.cgroup_options(settings).items()
+        granted = {limit: options for limit, options in wanted if not await _problem([*options, path, "true"])}
+        _settled[settings] = image, granted
+
+    @classmethod
+    async def build_layer(cls, settings: SandboxSettings, folder: Path) -> Layer:
+        await cls.preflight(settings)
+        base = _settled[settings][0].name
+        image = await run_sync(sif.ensure_sif, str(folder), print, base, abandon_on_cancel=True)
+        await _runnable(image)
+        return Layer(folder, image)
+
+    async def start(self) -> None:
+        image, granted = _settled[self.settings.model_copy(update={"data": None})]
+        self.layer = task_layer.get()
+        image = self.layer.image if self.layer else image
+        self.image_digest, self.weights, path = image.digest, cached_weights(), await _runnable(image)
+        held = {*granted, *limits.held_by_job(self.settings)}
+        self.unenforced = [limit for limit in ("cpus", "memory", "processes") if limit not in held]
+        if self.lease.gpus and await run_sync(hardware.count_gpu_devices) > len(self.lease.gpus):
+            self.unenforced.append("gpus")  # --nv brings in every device, and only a variable says which to use
+        options = [*self._mounts(), *_network_options(self.settings), *(["--nv"] if self.lease.gpus else [])]
+        options += [option for each in granted.values() for option in each]
+
+        copy_home = ["sh", "-c", '[ ! -d "$0" ] || cp -R "$0/." /mnt', self.paths.agent]
+        if problem := await _problem([_bind(self._outside(self.paths.agent), "/mnt"), path, *copy_home]):
+            raise SandboxError(f"The image's {self.paths.agent} could not be copied: {problem}")
+        spawner = [self.python, "-I", "-S", "-c", inside.source("spawner")]
+        with self._its_end, (self.root / "log").open("wb") as log:
+            fcntl.flock(log, fcntl.LOCK_EX)  # it lasts while any of Apptainer does, and the teardown waits for it
+            self._apptainer = subprocess.Popen(
+                [apptainer(), "--quiet", "exec", *CONTAINED, "--hostname=sandbox", *options, path, *spawner],
+                stdin=self._its_end.fileno(),
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                env=bare_environment(),
+                start_new_session=True,
+            )
+        await self.exec(["sh", "-c", _KEEP_PATH], cwd="/", timeout=_START_TIMEOUT)
+        self._helpers = psutil.Process(self._apptainer.pid).children()
+        await self.lay_out(container.WEIGHTS_AT if self.weights else None, container=None)
+
+    def _outside(self, path: str) -> Path:
+        return self.root / Path(path).name
+
+    def _mounts(self) -> list[str]:
+        """Makes the host's side of each. The image itself stays read-only."""
+        paths = self.paths
+        self.root.mkdir(mode=0o700)
+        for folder in (*paths.writable, paths.data):
+            self._outside(folder).mkdir()
+        texts = {paths.instructions: "", paths.validator: "", "/etc/hosts": "127.0.0.1 localhost sandbox\n"}
+        for file, text in texts.items():
+            self._outside(file).write_text(text)
+        read_only = {file: self._outside(file) for file in texts}
+        read_only[paths.data] = self.data_folder() or self._outside(paths.data)
+        if self.weights:
+            read_only[container.WEIGHTS_AT] = weights_folder()
+        writable = [folder for folder in (*paths.writable, "/home/submission") if folder != paths.agent]
+        return [
+            f"--home={self._outside(paths.agent)}:{paths.agent}",
+            f"--workdir={self.root}",  # for /tmp and /var/tmp, which would otherwise hold 64 MB
+            *(_bind(self._outside(folder), folder) for folder in writable),
+            *(container.read_only_mount(source, target) for target, source in read_only.items()),
+        ]
+
+    async def install(self, path: str, text: str, mode: int) -> ExecResult[str]:
+        if path not in (self.paths.instructions, self.paths.validator):
+            return await super().install(path, text, mode)
+        self._outside(path).write_text(text, encoding="utf-8")  # in place: the mount would not follow a rename
+        self._outside(path).chmod(mode)
+        return ExecResult(True, 0, "", "")
+
+    def environment(self) -> dict[str, str]:
+        return {**super().environment(), "CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in self.lease.gpus)}
+
+    def command(self, cmd: list[str], cwd: str, env: dict[str, str], user: str | None, timeout: int | None) -> Command:
+        if user not in (None, "agent", str(os.geteuid())):
+            raise SandboxUserUnsupportedError(f"The Apptainer sandbox has one user, and cannot run as {user!r}.")
+        return self._ask(cwd, json.dumps({**self.environment(), **env}), *cmd)
+
+    def _ask(self, *request: str) -> Command:
+        if (descriptor := self._spawner.fileno()) < 0:
+            raise SandboxUnavailableError("The sandbox was closed.")
+        argv = [sys.executable, "-I", "-S", client.__file__, str(descriptor), *request]
+        return Command(argv, "/", pass_fds=(descriptor,))
+
+    async def launch(
+        self,
+        cmd: list[str],
+        stdin: bytes | IO[bytes] | None = None,
+        stdout: IO[bytes] | None = None,
+        cwd: str = "/",
+        env: dict[str, str] | None = None,
+        user: str | None = None,
+        timeout: int | None = None,
+        limit: int = 1 << 20,
+    ) -> Finished:
+        finished = await super().launch(cmd, stdin, stdout, cwd, env, user, timeout, limit)
+        await self._require_answer(finished)
+        raise_if_not_executable(cmd, finished)
+        return finished
+
+    async def end_processes(self) -> None:
+        finished = await process.run(self._ask(), timeout=_END_TIMEOUT)
+        await self._require_answer(finished)
+        if finished.code != 0:
+            raise SandboxError("Some of the agent's processes are stuck in the kernel and will not end.")
+
+    async def _require_answer(self, finished: Finished) -> None:
+        if finished.code == client.NO_ANSWER and self._apptainer:
+            with suppress(subprocess.TimeoutExpired):  # Apptainer ends a moment after its container
+                await run_sync(self._apptainer.wait, 5)
+            if cause := await self.why_dead():
+                raise SandboxUnavailableError(cause)
+
+    async def why_dead(self) -> str | None:
+        if self._apptainer is None or (code := self._apptainer.poll()) is None:
+            return None
+        said = ""
+        with suppress(OSError):
+            said = (self.root / "log").read_bytes()[-1000:].decode(errors="replace")
+        return f"The Apptainer container ended (exit code {code if code >= 0 else 128 - code}). {said}".strip()
+
+    def teardown(self, keep: bool) -> list[str]:
+        """The container needs no ending: it goes when its socket closes, as it does when Inspect dies."""
+        return ["sh", "-c", _TEARDOWN, str(self.root), "keep" if keep else "remove"]
+
+    async def close(self, keep: bool = False) -> None:
+        self._spawner.close()
+        self._its_end.close()
+        if self._apptainer:
+            with anyio.CancelScope(shield=True), suppress(subprocess.TimeoutExpired):
+                await run_sync(self._apptainer.wait, _END_TIMEOUT)
+        for helper in self._helpers:  # an Apptainer that was killed leaves the one that serves its image
+            with suppress(psutil.Error):
+                helper.kill()
+        await super().close(keep)
+
+
+def _bind(source: Path, target: str) -> str:
+    return container.read_only_mount(source, target).removesuffix(",readonly")
+
+
+def _network_options(settings: SandboxSettings) -> list[str]:
+    return [] if settings.network else ["--net", "--network=none"]
+
+
+async def _runnable(image: images.Image) -> str:
+    """Without setuid, Apptainer mounts a SIF file through FUSE, which some hosts keep from their users."""
+    if image not in _runnable_paths:
+        no_fuse = "squashfuse" in (await _problem([image.name, "true"]) or "")
+        path = await run_sync(sif.unpacked, image, print, abandon_on_cancel=True) if no_fuse else image.name
+        _runnable_paths[image] = str(path)
+    return _runnable_paths[image]
+
+
+async def _problem(arguments: list[str]) -> str | None:
+    """Runs one command in a container of its own, and says what went wrong."""
+    command = Command([apptainer(), "--quiet", "exec", *CONTAINED, *arguments], "/", bare_environment())
+    finished = await process.run(command, timeout=_START_TIMEOUT)
+    if finished.code == 0:
+        return None
+    return finished.stderr.decode(errors="replace").strip()[-1000:] or f"exit code {finished.code}"

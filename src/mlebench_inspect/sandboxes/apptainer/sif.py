@@ -1,0 +1,119 @@
+"""Images as SIF files, built from the same Dockerfiles as Docker's, with neither Docker nor root."""
+
+import hashlib
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from mlebench_inspect.data.network import offline
+from mlebench_inspect.errors import SandboxError
+from mlebench_inspect.sandboxes import images
+from mlebench_inspect.sandboxes.apptainer.program import apptainer
+
+_BASE_IMAGE = ("$BASE_IMAGE", "${BASE_IMAGE}")
+
+
+def is_sif(image: str) -> bool:
+    return image.endswith(".sif")
+
+
+def ensure_sif(image: str, say: Callable[[str], None], base: str = "cpu", rebuild: bool = False) -> images.Image:
+    """`image` is a SIF file, `cpu`, `gpu` or a folder with a Dockerfile. The result's name is a path."""
+    path = Path(image) if is_sif(image) else _built(image, say, base, rebuild)
+    try:
+        with path.open("rb") as file:
+            return images.Image(str(path), f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}")
+    except OSError as error:
+        raise SandboxError(f"Cannot read the image {path}: {error.strerror}.") from error
+
+
+def unpacked(image: images.Image, say: Callable[[str], None]) -> Path:
+    """The image as a folder in the cache, for a host that cannot mount the file."""
+    path = user_cache_path("mlebench", ensure_exists=True) / f"unpacked-{image.digest.removeprefix('sha256:')[:16]}"
+    if path.exists():
+        return path
+    with FileLock(f"{path}.lock"), tempfile.TemporaryDirectory(dir=path.parent) as staging:
+        if not path.exists():
+            say(f"This host does not let you use FUSE, so {image.name} is unpacked to {path}. This happens once.")
+            build = [apptainer(), "build", "--sandbox", "--fix-perms", f"{staging}/root", image.name]
+            images.run_builder(build, say, f"Unpacking {image.name} failed")
+            Path(staging, "root").replace(path)
+    return path
+
+
+def _built(image: str, say: Callable[[str], None], base: str, rebuild: bool) -> Path:
+    folder = images.build_folder(image)
+    if folder is None:
+        raise SandboxError(
+            f"Apptainer takes cpu, gpu, a folder with a Dockerfile or a .sif file, not {image}. "
+            f"Run `apptainer build image.sif docker://{image}`, and pass -T image=image.sif."
+        )
+    steps = _instructions(folder / "Dockerfile")
+    sources = [rest for word, rest in steps if word == "FROM"]
+    if len(sources) != 1 or " " in sources[0]:
+        raise _untranslatable(folder, "several stages, or options after FROM")
+    parent = ensure_sif(base, say) if sources[0] in _BASE_IMAGE else None
+    tag = images.content_tag(folder, parent.digest if parent else "")
+    path = user_cache_path("mlebench", ensure_exists=True) / f"{tag.replace(':', '-')}.sif"
+    if path.exists() and not rebuild:
+        return path
+    recipe = definition(f"Bootstrap: localimage\nFrom: {parent.name}" if parent else pulled(sources[0]), steps, folder)
+    with FileLock(f"{path}.lock"), tempfile.TemporaryDirectory(dir=path.parent) as staging:
+        if rebuild or not path.exists():
+            say(f"Building {path} from {folder}. This happens once, and takes minutes.")
+            Path(staging, "image.def").write_text(recipe)
+            build = [apptainer(), "build", f"{staging}/image.sif", f"{staging}/image.def"]
+            images.run_builder(build, say, f"Building {path.name} failed")
+            Path(staging, "image.sif").replace(path)
+    return path
+
+
+def pulled(name: str) -> str:
+    if offline():
+        raise SandboxError(
+            f"MLEBENCH_OFFLINE forbids pulling {name}. Run `mlebench image build --apptainer` on a machine "
+            "with a network and the same home folder, or pass -T image=FILE.sif."
+        )
+    return f"Bootstrap: docker\nFrom: {name}"
+
+
+def definition(header: str, steps: list[tuple[str, str]], folder: Path) -> str:
+    """Apptainer's recipe for a simple Dockerfile. It copies every file before it runs anything."""
+    files, script, variables = [], ["set -e"], []
+    for word, rest in steps:
+        if word == "RUN" and not rest.startswith(("--", "[", "<<")):
+            script.append(f"/bin/sh -c {shlex.quote(rest)}")
+        elif word == "ENV" and re.match(r"\w+=", rest):
+            variables.append(f"export {rest}")
+            script.append(variables[-1])
+        elif word == "ARG":
+            given = rest == "PIP_INDEX_URL" and os.environ.get(rest)  # Apptainer keeps its recipe in the image
+            if given and "@" in given:
+                raise SandboxError("PIP_INDEX_URL holds a password, which the image would keep. Unset it.")
+            script += [f"export {rest}={shlex.quote(given)}"] if given else [f"export {rest}"] * ("=" in rest)
+        elif word == "COPY" and len(words := rest.split()) == 2 and words[1].startswith("/"):
+            source = folder / words[0]
+            files.append(f'"{source}{"/." * source.is_dir()}" {words[1]}')
+        elif word not in ("FROM", "LABEL", "CMD", "ENTRYPOINT"):
+            raise _untranslatable(folder, f"`{word} {rest[:60]}`")
+    sections = {"%files": files, "%environment": variables, "%post": script}
+    return "\n".join([header, *(line for title, lines in sections.items() for line in (title, *lines)), ""])
+
+
+def _instructions(dockerfile: Path) -> list[tuple[str, str]]:
+    text = re.sub(r"^\s*#.*\n?", "", dockerfile.read_text(encoding="utf-8-sig"), flags=re.MULTILINE)
+    lines = re.findall(r"^\s*(\S+)[ \t]*(.*)", re.sub(r"\\[ \t]*\n", "", text), flags=re.MULTILINE)
+    return [(word.upper(), rest.strip()) for word, rest in lines]
+
+
+def _untranslatable(folder: Path, what: str) -> SandboxError:
+    return SandboxError(
+        f"{folder / 'Dockerfile'} has {what}, which needs Docker to build. On a machine that has it, build the image "
+        "and `docker save` it; then run `apptainer build image.sif docker-archive:FILE` and pass -T image=image.sif."
+    )

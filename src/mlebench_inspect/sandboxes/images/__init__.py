@@ -1,0 +1,132 @@
+"""Our two images, and images built on top of them. A tag is the hash of all that the build reads."""
+
+import hashlib
+import os
+import re
+import subprocess
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from mlebench_inspect.data.network import offline
+from mlebench_inspect.errors import SandboxError
+from mlebench_inspect.sandboxes import engine
+
+OUR_IMAGES = ("cpu", "gpu")
+_HERE = Path(__file__).parent
+_IMAGE_NAME = re.compile(r"[a-z0-9][\w./:@-]*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    digest: str
+
+
+def requested_packages() -> frozenset[str]:
+    """The libraries that our images are there for, without those that they pull in."""
+    return _names_in("requirements.in")
+
+
+def pinned_packages() -> frozenset[str]:
+    return _names_in("requirements.txt")
+
+
+@cache
+def _names_in(file: str) -> frozenset[str]:
+    lines = [line for name in OUR_IMAGES for line in (_HERE / name / file).read_text().split()]
+    return frozenset(line.partition("==")[0] for line in lines)
+
+
+def build_folder(image: str) -> Path | None:
+    """Where the Dockerfile is, unless `image` names a finished image."""
+    if image in OUR_IMAGES:
+        return _HERE / image
+    folder = Path(image).expanduser()
+    if (folder / "Dockerfile").is_file():
+        return folder.absolute()
+    if not _IMAGE_NAME.fullmatch(image):
+        raise SandboxError(f"{image!r} is not cpu, gpu, a folder with a Dockerfile, or the name of an image.")
+    return None
+
+
+def content_tag(folder: Path, base: str = "") -> str:
+    digest = hashlib.sha256(base.encode())
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and not {"__pycache__", ".git"} & set(path.relative_to(folder).parts):
+            with path.open("rb") as file:
+                digest.update(os.fsencode(path.relative_to(folder)) + hashlib.file_digest(file, "sha256").digest())
+    name = "-".join(re.findall("[a-z0-9]+", folder.name.lower())) or "image"
+    return f"mlebench-{name}:{digest.hexdigest()[:12]}"
+
+
+def ensure_image(image: str, say: Callable[[str], None], base: str = "cpu", rebuild: bool = False) -> Image:
+    """Builds or pulls the image unless the engine has it.
+
+    A Dockerfile that declares `ARG BASE_IMAGE` gets the tag of our image `base` in it.
+    """
+    folder = build_folder(image)
+    if folder is None:
+        return Image(image, engine.image_digest(image) or _pull(image, say))
+    parent = None
+    if re.search(rb"^\s*ARG\s+BASE_IMAGE\b", (folder / "Dockerfile").read_bytes(), re.MULTILINE | re.IGNORECASE):
+        parent = ensure_image(base, say)
+    tag = content_tag(folder, parent.digest if parent else "")
+    if not rebuild and (digest := engine.image_digest(tag)):
+        return Image(tag, digest)
+    # Two builds at once would give one tag two digests.
+    with FileLock(user_cache_path("mlebench", ensure_exists=True) / f"{tag.replace(':', '-')}.lock"):
+        if rebuild or not engine.image_digest(tag):
+            say(f"Building {tag} from {folder}. This happens once, and takes minutes.")
+            _build(folder, tag, parent, rebuild, say)
+    return Image(tag, _digest_of_new(tag))
+
+
+def _build(folder: Path, tag: str, parent: Image | None, rebuild: bool, say: Callable[[str], None]) -> None:
+    options = ["--tag", tag]
+    if not engine.has_bridge():
+        options += ["--network", "host"]
+    if parent:
+        options += ["--build-arg", f"BASE_IMAGE={parent.name}"]
+    if os.environ.get("PIP_INDEX_URL"):
+        options += ["--build-arg", "PIP_INDEX_URL"]
+    if rebuild:
+        options.append("--no-cache")
+    run_builder(["docker", "build", *options, str(folder)], say, f"Building {tag} failed")
+
+
+def _pull(image: str, say: Callable[[str], None]) -> str:
+    missing = f"The Docker engine has no image {image}"
+    if offline():
+        raise SandboxError(f"{missing}, and MLEBENCH_OFFLINE forbids pulling it. Build it, or `docker load` it.")
+    run_builder(["docker", "pull", image], say, f"{missing}, and pulling it failed")
+    return _digest_of_new(image)
+
+
+def _digest_of_new(name: str) -> str:
+    digest = engine.image_digest(name)
+    if digest is None:
+        raise SandboxError(f"{name} did not reach the Docker engine. Run `docker buildx use default` and try again.")
+    return digest
+
+
+def run_builder(argv: list[str], say: Callable[[str], None], failure: str) -> None:
+    last_lines: deque[str] = deque(maxlen=30)
+    with subprocess.Popen(
+        argv,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    ) as process:
+        for line in process.stdout or ():
+            last_lines.append(line)
+            if re.match(r"#\d+ \[.*\d+/\d+\]|Step \d+/", line):
+                say(line.strip()[:100])
+    if process.returncode:
+        raise SandboxError(f"{failure}:\n{''.join(last_lines)}")

@@ -1,0 +1,19 @@
+FROM debian:bookworm-slim
+
+# No virtual environment: a login shell resets PATH, and pip falls back on ~/.local for the agent.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends \
+        ca-certificates curl libgomp1 procps python-is-python3 python3 python3-pip python3-venv unzip \
+    && rm -rf /var/lib/apt/lists/* /usr/lib/python3*/EXTERNALLY-MANAGED \
+    && useradd --uid 1000 --create-home --shell /bin/bash agent
+ENV LANG=C.UTF-8
+
+# Triton compiles its kernels at run time. CUDA itself comes with PyTorch's wheels.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ffmpeg g++ git p7zip-full python3-dev \
+    && rm -rf /var/lib/apt/lists/*
+
+ARG PIP_INDEX_URL
+COPY requirements.txt /opt/requirements.txt
+RUN pip install --no-cache-dir --no-deps --timeout 120 --root-user-action ignore -r /opt/requirements.txt && pip check
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video NO_ALBUMENTATIONS_UPDATE=1

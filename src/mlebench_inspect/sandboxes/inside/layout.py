@@ -1,0 +1,61 @@
+"""Makes the workspace's folders, so that an image needs nothing of ours."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import pwd
+import shlex
+import shutil
+import sys
+
+
+def mirror_weights(weights: str, cache: str) -> None:
+    """Links a writable cache to the read-only one, so that with a network more models can be downloaded."""
+    for parent, folders, names in os.walk(weights):
+        folders[:] = [folder for folder in folders if not folder.startswith(".")]
+        twin = os.path.normpath(os.path.join(cache, os.path.relpath(parent, weights)))
+        os.makedirs(twin, exist_ok=True)
+        link = shutil.copyfile if os.path.basename(parent) == "refs" else os.symlink
+        for name in names:
+            link(os.path.join(parent, name), os.path.join(twin, name))
+
+
+def give(folder: str, uid: int, gid: int) -> None:
+    for parent, _, names in os.walk(folder):
+        for path in (parent, *(os.path.join(parent, name) for name in names)):
+            status = os.lstat(path)
+            if (status.st_uid, status.st_gid) != (uid, gid):  # changing the owner copies a file out of the image
+                os.lchown(path, uid, gid)
+
+
+def furnish_container(home: str, submission: str, uid: int, gid: int) -> None:
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        os.rmdir("/home/submission")
+    if not os.path.lexists("/home/submission"):
+        os.symlink(submission, "/home/submission")
+    try:
+        pwd.getpwuid(uid)
+    except KeyError:
+        with open("/etc/passwd", "a") as file:
+            file.write(f"agent{uid}:x:{uid}:{gid}::{home}:/bin/bash\n")
+    # A login shell, which Inspect's bash tool starts, would forget the image's PATH.
+    os.makedirs("/etc/profile.d", exist_ok=True)
+    with open("/etc/profile.d/zz-image-path.sh", "w") as file:
+        file.write(f"export PATH={shlex.quote(os.environ['PATH'])}:$HOME/.local/bin\n")
+
+
+def main(writable: list[str], data: str, weights: str | None, hub: str, container: dict | None) -> None:
+    for folder in (*writable, data):
+        os.makedirs(folder, exist_ok=True)
+    if weights:
+        mirror_weights(weights, hub)
+    if container:
+        furnish_container(**container)
+        for folder in writable:
+            give(folder, container["uid"], container["gid"])
+
+
+if __name__ == "__main__":
+    main(**json.loads(sys.argv[1]))

@@ -1,0 +1,175 @@
+"""Runs one command to its end or its timeout, ends all that it started, and prints what happened as JSON."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+
+_PR_SET_CHILD_SUBREAPER = 36
+_SHARED_MEMORY = "/dev/shm"
+
+
+def cgroup(*names: str) -> list[str]:
+    """The words of the first of these files that exists: cgroup v2's name comes first, then v1's."""
+    for name in names:
+        with contextlib.suppress(OSError), open(f"/sys/fs/cgroup/{name}") as file:
+            return file.read().split()
+    return []
+
+
+def memory_kills() -> int:
+    words = cgroup("memory.events", "memory/memory.oom_control")
+    return int(words[words.index("oom_kill") + 1]) if "oom_kill" in words else 0
+
+
+def crowded() -> bool:
+    current, limit = cgroup("pids.current", "pids/pids.current"), cgroup("pids.max", "pids/pids.max")
+    return bool(current and limit and limit[0].isdigit()) and int(current[0]) >= 0.9 * int(limit[0])
+
+
+def adopt_orphans() -> None:
+    """A child that detaches itself then stays our descendant."""
+    with contextlib.suppress(ImportError, AttributeError, OSError):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def process_ids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()] if os.path.isdir("/proc") else []
+
+
+def children() -> list[int]:
+    found = []
+    for pid in process_ids():
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
+            if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(pid)
+    return found
+
+
+def end_descendants(process: subprocess.Popen) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    deadline = time.monotonic() + 30
+    with contextlib.suppress(ChildProcessError):
+        while time.monotonic() < deadline:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            for child in children():
+                with contextlib.suppress(OSError):
+                    os.killpg(os.getpgid(child), signal.SIGKILL)
+            time.sleep(0.01)
+
+
+class Output:
+    """The start and the end of a stream of any length."""
+
+    def __init__(self, limit: int) -> None:
+        self.head_limit, self.tail_limit = limit // 2, limit - limit // 2
+        self.head, self.tail, self.total = b"", b"", 0
+
+    def read(self, descriptor: int, wait: float) -> bytes | None:
+        if not select.select([descriptor], [], [], wait)[0]:
+            return None
+        block = os.read(descriptor, 1 << 16)
+        room = self.head_limit - len(self.head)
+        self.head += block[:room]
+        self.tail = (self.tail + block[room:])[-self.tail_limit :]
+        self.total += len(block)
+        return block
+
+    def text(self) -> str:
+        dropped = self.total - len(self.head) - len(self.tail)
+        gap = f"\n[... {dropped:,} bytes left out ...]\n" if dropped else ""
+        return (self.head + gap.encode() + self.tail).decode(errors="replace")
+
+
+def first_to_be_killed() -> None:
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        file.write("1000")
+
+
+def shared_files() -> set[str]:
+    return set(os.listdir(_SHARED_MEMORY)) if os.path.isdir(_SHARED_MEMORY) else set()
+
+
+def run(cmd: list[str], cwd: str, timeout: float | None, output_limit: int, own_cgroup: bool, token: str) -> dict:
+    """`token` only marks this process's command line, by which the host finds it to cancel it."""
+    adopt_orphans()
+    cancelled: list[int] = []
+    signal.signal(signal.SIGTERM, lambda number, frame: cancelled.append(number))
+    kills, shared, started = memory_kills(), shared_files(), time.monotonic()
+    reader, writer = os.pipe()
+    try:
+        os.makedirs(cwd, exist_ok=True)
+        process = subprocess.Popen(
+            cmd,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=writer,
+            stderr=writer,
+            start_new_session=True,
+            preexec_fn=first_to_be_killed,
+        )
+    except OSError as error:
+        return {"exit_code": 127, "output": str(error), "seconds": 0.0}
+    os.close(writer)
+
+    output, checked = Output(output_limit), started
+    ended: dict[str, bool] = {}
+    while process.poll() is None and not (cancelled or ended):
+        if output.read(reader, 0.05) == b"":
+            time.sleep(0.005)
+        now = time.monotonic()
+        if timeout is not None and now - started >= timeout:
+            ended["timed_out"] = True
+        elif own_cgroup and now - checked >= 0.05:
+            checked = now
+            if crowded():
+                ended["out_of_processes"] = True
+    seconds = time.monotonic() - started
+    if own_cgroup and process.returncode and crowded():
+        ended["out_of_processes"] = True
+    end_descendants(process)
+    deadline = time.monotonic() + 1
+    while output.read(reader, 0) and time.monotonic() < deadline:
+        pass
+
+    if own_cgroup and process.returncode and memory_kills() > kills:
+        ended["out_of_memory"] = True
+        # Shared memory outlives its writer, and would starve every later command.
+        for name in shared_files() - shared:
+            with contextlib.suppress(OSError):
+                os.unlink(os.path.join(_SHARED_MEMORY, name))
+    code = process.returncode if process.returncode >= 0 else 128 - process.returncode
+    return {"exit_code": code, "output": output.text(), "seconds": seconds, **ended}
+
+
+def cancel(token: str) -> None:
+    """Tells the runner with this token to stop, and waits until it has."""
+    while True:
+        runners = []
+        for pid in set(process_ids()) - {os.getpid()}:
+            with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as file:
+                if f'"token": "{token}"'.encode() in file.read():
+                    os.kill(pid, signal.SIGTERM)
+                    runners.append(pid)
+        if not runners:
+            return
+        time.sleep(0.05)
+
+
+if __name__ == "__main__":
+    arguments = json.loads(sys.argv[1])
+    if "cancel" in arguments:
+        cancel(arguments["cancel"])
+    else:
+        print(json.dumps(run(**arguments)))

@@ -1,0 +1,257 @@
+"""Our chart, installed by inspect-k8s-sandbox. Its own chart needs Cilium and gVisor, and replaces a dead pod."""
+
+import asyncio
+import json
+import logging
+import os
+import re
+import secrets
+import shlex
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import anyio
+import yaml
+from anyio.to_thread import run_sync
+from inspect_ai.util import (
+    SandboxConnection,
+    SandboxEnvironment,
+    SandboxEnvironmentConfigType,
+    SandboxUserUnsupportedError,
+    sandboxenv,
+    warn_once,
+)
+
+from mlebench_inspect._inspect_private import track_helm_releases
+from mlebench_inspect.errors import SandboxError
+from mlebench_inspect.sandboxes import container, images, inside
+from mlebench_inspect.sandboxes.commands import our_settings, raise_if_not_executable
+from mlebench_inspect.sandboxes.hardware import Capacity, Gpu
+from mlebench_inspect.sandboxes.inside.survey import glance
+from mlebench_inspect.sandboxes.k8s import api
+from mlebench_inspect.sandboxes.k8s.jobs import Jobs
+from mlebench_inspect.sandboxes.k8s.values import CHART, Cluster, attempt_values
+from mlebench_inspect.sandboxes.kept import KeptBackend
+from mlebench_inspect.sandboxes.process import Finished
+from mlebench_inspect.sandboxes.settings import PAPER_CPUS, PAPER_GPUS, PAPER_MEMORY_GB, SandboxSettings
+from mlebench_inspect.sandboxes.weights import cached_weights, weights_folder
+
+_DEFAULTS = {
+    "INSPECT_HELM_TIMEOUT": str(30 * 86400),  # an attempt may wait days for a GPU; we notice a stuck pod ourselves
+    "INSPECT_MAX_POD_OPS": "1024",  # each attempt keeps two or three calls waiting, each in a thread
+}
+_POLL_SECONDS = 5
+_HELM_SECONDS = 900  # for it to make the pod, behind the other attempts' releases
+_MIN_HELM = (3, 13)
+
+logger = logging.getLogger(__name__)
+
+
+@sandboxenv(name="mlebench-k8s")
+class K8sSandbox(KeptBackend, name="k8s"):
+    def __init__(self, settings: SandboxSettings) -> None:
+        super().__init__(settings)
+        self.pod = f"mlebench-{secrets.token_hex(6)}"
+        self._agent = container.agent_ids(self.data_folder())
+        self._expected_by = time.monotonic() + _HELM_SECONDS
+
+    @classmethod
+    def capacity(cls) -> Capacity:
+        """The paper's machine. The nodes of the moment are no guide where an autoscaler adds them."""
+        return Capacity(PAPER_CPUS, PAPER_MEMORY_GB, (Gpu("", ""),) * PAPER_GPUS)
+
+    @classmethod
+    def choose_image(cls, image: str | None, gpus: int) -> str:
+        if not image or images.build_folder(image):
+            raise SandboxError(
+                "A cluster pulls its image from a registry. Run `mlebench image build gpu`, tag and push the result, "
+                "and pass its name as -T image=REGISTRY/NAME:TAG."
+            )
+        return image
+
+    @classmethod
+    async def task_init(cls, task_name: str, config: SandboxEnvironmentConfigType | None) -> None:
+        provider, cluster, data = _provider(), Cluster.load(), our_settings(config).data
+        if data:
+            cluster.require_within_claim(Path(data))
+        if not await run_sync(api.read, "persistent_volume_claim", cluster.claim):
+            raise SandboxError(
+                f"The namespace {api.namespace()} has no volume claim {cluster.claim}. Make one, "
+                "or choose another namespace with INSPECT_K8S_DEFAULT_NAMESPACE."
+            )
+        if cached_weights() and not cluster.within_claim(weights_folder()):
+            warn_once(
+                logger,
+                f"The agent gets no pretrained weights, because {weights_folder()} is not on the claim. "
+                f"Set MLEBENCH_WEIGHTS to a folder under {cluster.mounted_at}, and run `mlebench weights pull`.",
+            )
+        for name, value in _DEFAULTS.items():
+            os.environ.setdefault(name, value)
+        try:
+            await provider.task_init(task_name, None)
+        except ValueError as error:
+            # Its check of Helm's version cannot read conda-forge's, such as 4.2.0+conda-forge+g3e5ed4b.
+            version = re.match(r"(\d+)\.(\d+)\S* is not valid SemVer", str(error))
+            if not version or (int(version[1]), int(version[2])) < _MIN_HELM:
+                raise SandboxError(f"Helm 3.13 or later is needed, and its version was not accepted: {error}") from None
+            track_helm_releases()
+
+    @classmethod
+    async def sample_init(
+        cls, task_name: str, config: SandboxEnvironmentConfigType | None, metadata: dict[str, str]
+    ) -> dict[str, SandboxEnvironment]:
+        sandbox = cls(our_settings(config))
+        await sandbox._install(task_name)
+        try:
+            await sandbox.furnish(*sandbox._agent)
+            await sandbox._survey()
+        except BaseException:
+            await cls.sample_cleanup(task_name, config, {"default": sandbox}, False)
+            raise
+        return {"default": sandbox}
+
+    @classmethod
+    async def sample_cleanup(
+        cls,
+        task_name: str,
+        config: SandboxEnvironmentConfigType | None,
+        environments: dict[str, SandboxEnvironment],
+        interrupted: bool,
+    ) -> None:
+        with anyio.CancelScope(shield=True):
+            for environment in environments.values():
+                # Told of an interruption, it would keep the pod, and its GPU, until the whole task ends.
+                await _provider().sample_cleanup(task_name, None, environment.as_type(cls)._release, False)
+
+    @classmethod
+    async def task_cleanup(cls, task_name: str, config: SandboxEnvironmentConfigType | None, cleanup: bool) -> None:
+        await _provider().task_cleanup(task_name, None, cleanup)
+
+    @classmethod
+    async def cli_cleanup(cls, id: str | None) -> None:
+        await _provider().cli_cleanup(id)
+
+    async def _install(self, task_name: str) -> None:
+        from k8s_sandbox import K8sSandboxEnvironmentConfig
+
+        cluster, mounts = Cluster.load(), {}
+        if data := self.data_folder():
+            mounts[self.paths.data] = cluster.require_within_claim(data)
+        if cached_weights() and (weights := cluster.within_claim(weights_folder())):
+            mounts[container.WEIGHTS_AT], self.weights = weights, cached_weights()
+        with tempfile.TemporaryDirectory() as folder:
+            values = Path(folder, "values.yaml")
+            values.write_text(yaml.safe_dump(attempt_values(cluster, self.settings, self.pod, mounts)))
+            config = K8sSandboxEnvironmentConfig(chart=str(CHART), values=values, restarted_container_behavior="raise")
+            # A task of asyncio's, which is cancelled only once and can then uninstall what it began.
+            installing = asyncio.ensure_future(_provider().sample_init(task_name, config, {}))
+            try:
+                while not (await asyncio.wait([installing], timeout=_POLL_SECONDS))[0]:
+                    await self._mind_the_start()
+            except BaseException:
+                installing.cancel()
+                with anyio.CancelScope(shield=True):
+                    await asyncio.wait([installing])
+                raise
+        self._release: dict[str, SandboxEnvironment] = installing.result()
+        self._jobs = Jobs(self._release["default"], self.why_dead)
+
+    async def _mind_the_start(self) -> None:
+        try:
+            pod = await run_sync(api.read, "pod", self.pod)
+        except SandboxError:
+            return
+        if pod is None and time.monotonic() < self._expected_by:
+            return
+        self._expected_by = 0
+        if problem := api.why_it_will_not_start(pod) if pod else api.cause_of_death(pod):
+            raise SandboxError(f"The attempt's pod did not start. {problem}")
+        if pod and (reason := api.why_waiting(pod)):
+            warn_once(
+                logger,
+                f"Waiting for a node, which does not count against the budget. If none is large enough for "
+                f"{self.settings.summary()}, pass -T cpus, -T memory and -T gpus. The scheduler says: {reason}",
+            )
+
+    async def _survey(self) -> None:
+        """Records what the pod got, rather than what was asked for."""
+        cmd = inside.command(self.python, {"data": self.paths.data, "gpus": self.settings.gpus})
+        result = await self.exec(cmd, inside.source("survey"), cwd="/")
+        if not result.success:
+            raise SandboxError(f"The pod could not be examined: {result.stderr.strip()[-1000:]}")
+        found = json.loads(result.stdout)
+        if data := self.data_folder():
+            _require_same_data(data, await run_sync(glance, str(data)), found["data"])
+        holds = found["holds"] | ({"network": True} if self.settings.network else {})
+        self.unenforced = [limit for limit, held in holds.items() if not held]
+        self.gpu_model = found["gpu_model"]
+        if pod := await run_sync(api.read, "pod", self.pod):
+            self.image_digest = api.image_digest(pod)
+        if "network" in self.unenforced:
+            warn_once(
+                logger,
+                "Only a NetworkPolicy closes the pods' network, and not every cluster obeys one. "
+                "The log records the network as unenforced.",
+            )
+        if found["dies_as_one"]:
+            warn_once(
+                logger,
+                "On this cluster a script that runs out of memory ends its whole pod, and the attempt with an error. "
+                "Set singleProcessOOMKill: true in the kubelet's configuration.",
+            )
+
+    async def launch(
+        self,
+        cmd: list[str],
+        stdin: bytes | IO[bytes] | None = None,
+        stdout: IO[bytes] | None = None,
+        cwd: str = "/",
+        env: dict[str, str] | None = None,
+        user: str | None = None,
+        timeout: int | None = None,
+        limit: int = 1 << 20,
+    ) -> Finished:
+        if user in (None, "agent", str(self._agent[0])):
+            ids, env = self._agent, {**self.environment(), **(env or {})}
+        elif user in ("root", "0"):
+            ids = (0, 0)
+        else:
+            raise SandboxUserUnsupportedError(f"The pod has the agent and root, and cannot run as {user!r}.")
+        command = {"cmd": cmd, "cwd": cwd, "env": env or {}, "ids": ids}
+        finished = await self._jobs.run(command, stdin, stdout, timeout, limit)
+        raise_if_not_executable(cmd, finished)
+        return finished
+
+    async def why_dead(self) -> str | None:
+        with suppress(SandboxError):  # an API server that is away says nothing of the pod
+            return self._jobs.lost or api.cause_of_death(await run_sync(api.read, "pod", self.pod))
+        return None
+
+    def default_polling_interval(self) -> float:
+        return 2
+
+    async def connection(self, *, user: str | None = None) -> SandboxConnection:
+        uid, gid = (0, 0) if user == "root" else self._agent
+        shell = ["setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", "env", f"HOME={self.paths.agent}"]
+        kubectl = ["kubectl", "exec", "-it", "-n", api.namespace(), self.pod, "-c", "default", "--"]
+        return SandboxConnection(type="k8s", command=shlex.join([*kubectl, *shell, "bash", "-l"]))
+
+
+def _provider() -> Any:
+    try:
+        from k8s_sandbox import K8sSandboxEnvironment
+    except ImportError:
+        raise SandboxError("-T sandbox=k8s needs an extra. In the project's folder: pip install '.[k8s]'") from None
+    return K8sSandboxEnvironment
+
+
+def _require_same_data(folder: Path, here: dict[str, str], there: dict[str, str]) -> None:
+    """Kubernetes mounts an empty folder for one that the claim lacks, and the answers here fit only the data here."""
+    if differing := sorted(name for name in here.keys() | there.keys() if here.get(name) != there.get(name)):
+        raise SandboxError(
+            f"The pod's data is not that of {folder}: {differing[0]} is missing, different or unreadable there. "
+            "Check claim and mountedAt in the cluster's values, and that the claim's files are readable by all."
+        )

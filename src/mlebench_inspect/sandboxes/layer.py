@@ -1,0 +1,18 @@
+"""An image that the solver brings. `--solver` arrives after the samples' sandboxes were specified."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlebench_inspect.sandboxes.images import Image
+
+
+@dataclass(frozen=True)
+class Layer:
+    folder: Path
+    """Where its Dockerfile is."""
+    image: Image
+
+
+task_layer: ContextVar[Layer | None] = ContextVar("mlebench_layer", default=None)
+"""Set as a task starts, and so seen by its own samples alone. Their sandboxes run it in place of the task's image."""

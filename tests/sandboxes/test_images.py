@@ -1,0 +1,121 @@
+import secrets
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from mlebench_inspect.cli import main
+from mlebench_inspect.errors import SandboxError
+from mlebench_inspect.sandboxes import images
+from tests.support.sandboxes import docker, open_workspace, shell
+
+pytestmark = pytest.mark.anyio
+
+EXAMPLE = Path(__file__).parents[2] / "sandboxes" / "example"
+
+GPU_STACK = """
+import importlib.metadata, importlib.util, re, sys
+wanted = set(sys.argv[1:])
+for module, owners in importlib.metadata.packages_distributions().items():
+    owned = wanted & {re.sub("[-_.]+", "-", owner).lower() for owner in owners}
+    if owned and re.fullmatch(r"(?!tests|docs|examples)[a-zA-Z]\\w*", module) and importlib.util.find_spec(module):
+        importlib.import_module(module)
+        print(*owned, sep="\\n")
+
+import numpy, soundfile, librosa, torch, torchaudio, torchvision
+soundfile.write("/tmp/a.flac", numpy.zeros(800), 8000)
+assert torchaudio.load("/tmp/a.flac")[0].shape == (1, 800) and len(librosa.load("/tmp/a.flac", sr=None)[0]) == 800
+assert len(torchvision.ops.nms(torch.tensor([[0.0, 0, 1, 1]] * 2), torch.tensor([1.0, 0.5]), 0.5)) == 1
+assert torch.version.cuda
+
+import pydicom.examples
+assert pydicom.examples.jpeg2k.pixel_array.any()
+"""
+
+
+@pytest.fixture
+def dockerfile(tmp_path):
+    """Makes a build folder whose image no other test run shares, and removes the image afterwards."""
+    folder = tmp_path / f"Test {secrets.token_hex(4)}"
+    folder.mkdir()
+
+    def write(lines):
+        (folder / "Dockerfile").write_text(f"ARG BASE_IMAGE\nFROM $BASE_IMAGE\n{lines}\n")
+        return str(folder)
+
+    yield write
+    repository = images.content_tag(folder).partition(":")[0]
+    for tag in docker("images", "--format", "{{.Repository}}:{{.Tag}}", repository).split():
+        docker("rmi", tag)
+
+
+def test_a_tag_follows_the_files_and_the_base_but_not_the_place(tmp_path):
+    one, two = tmp_path / "a" / "img", tmp_path / "b" / "img"
+    for folder in (one, two):
+        folder.mkdir(parents=True)
+        (folder / "Dockerfile").write_text("FROM x")
+    assert images.content_tag(one) == images.content_tag(two) != images.content_tag(two, "sha256:other")
+    (two / "requirements.txt").touch()
+    assert images.content_tag(one) != images.content_tag(two)
+
+
+@pytest.mark.parametrize("name", images.OUR_IMAGES)
+def test_every_library_asked_for_is_pinned(name):
+    folder = images.build_folder(name)
+    pins = dict(line.split("==") for line in (folder / "requirements.txt").read_text().split())
+    assert {line.partition("==")[0] for line in (folder / "requirements.in").read_text().split()} <= pins.keys()
+
+
+@pytest.mark.docker
+async def test_the_example_builds_once_and_the_agent_is_told_what_it_adds():
+    built = CliRunner().invoke(main, ["image", "build", str(EXAMPLE)])
+    assert built.exit_code == 0, built.output
+    again = CliRunner().invoke(main, ["image", "build", str(EXAMPLE)])
+    assert (again.stdout, again.stderr) == (built.stdout, "")
+    tag, digest = built.stdout.split()
+    async with open_workspace("docker", image=tag) as box:
+        facts = await box.check()
+        await shell(box, "python -c 'import cmaes, lightgbm, PIL, sklearn, xgboost'; curl --version")
+    assert facts.image_digest == digest
+    assert f"cmaes {facts.packages['cmaes']}" in facts.describe()
+    assert "threadpoolctl" not in facts.describe()
+
+
+@pytest.mark.docker
+async def test_an_image_keeps_its_path_but_not_its_user_or_entry_point(dockerfile):
+    folder = dockerfile(
+        "RUN userdel -r agent; mkdir -p /opt/own /home/submission; ln -s /bin/echo /opt/own/say\n"
+        'ENV PATH=/opt/own:$PATH\nUSER nobody\nENTRYPOINT ["false"]'
+    )
+    async with open_workspace("docker", image=folder) as box:
+        assert await shell(box, "touch ~/a /home/submission/b; say $(id -u) /submission/*") == "1000 /submission/b"
+
+
+@pytest.mark.docker
+async def test_an_image_without_python_is_refused_before_any_sample(dockerfile):
+    with pytest.raises(SandboxError, match=r"must have .*python3"):
+        async with open_workspace("docker", image=dockerfile("RUN rm /usr/bin/python3")):
+            pass
+
+
+@pytest.mark.docker
+def test_a_failed_build_shows_its_end(dockerfile):
+    result = CliRunner().invoke(main, ["image", "build", dockerfile("RUN echo $((6 * 7)) is why; false")])
+    assert result.exit_code == 1
+    assert "42 is why" in result.stderr
+
+
+@pytest.mark.docker
+def test_a_missing_image_is_not_pulled_offline():
+    with pytest.raises(SandboxError, match="no image no-such-image:1, and MLEBENCH_OFFLINE"):
+        images.ensure_image("no-such-image:1", print)
+
+
+@pytest.mark.heavy
+@pytest.mark.docker
+async def test_the_gpu_images_libraries_import_and_read_audio_and_dicom():
+    wanted = {line.partition("==")[0] for line in (images.build_folder("gpu") / "requirements.in").read_text().split()}
+    async with open_workspace("docker", image="gpu", memory=6) as box:
+        run = await box.run(["python", "-c", GPU_STACK, *wanted], 1800)
+    assert run.success, run.output
+    assert wanted <= set(run.output.split())

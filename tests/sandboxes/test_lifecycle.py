@@ -1,0 +1,142 @@
+"""Sandboxes under a real eval: nothing is left behind, however Inspect ends."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.log import read_eval_log
+from inspect_ai.solver import solver
+
+from mlebench_inspect.sandboxes import SandboxSettings, engine, leases, workspace
+from tests.support.sandboxes import ALL_BACKENDS, container_status, docker, wait_until
+
+ENDLESS_EVAL = """
+import json, sys
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.solver import solver
+from mlebench_inspect.sandboxes import SandboxSettings, workspace
+
+@solver
+def endless():
+    async def solve(state, generate):
+        box = workspace()
+        child = await box.env.exec(["sh", "-c", "setsid sleep 987 > /dev/null 2>&1 & echo $!"])
+        facts = {"lease": str(box.env.lease.path), "code": box.paths.code, "child": int(child.stdout)}
+        print("STARTED", json.dumps({**facts, "container": getattr(box.env, "container", None)}), flush=True)
+        await box.run(["sleep", "987"], None)
+    return solve
+
+spec = SandboxSettings.from_arguments(sys.argv[1], cpus=1, memory=1).spec(None)
+eval(Task([Sample("go", sandbox=spec)], solver=endless()), model="mockllm/model", display="none")
+"""
+
+
+@pytest.fixture
+def start_eval(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLEBENCH_LEASES", str(tmp_path / "leases"))
+    started = []
+
+    def start(sandbox):
+        started.append(
+            subprocess.Popen(
+                [sys.executable, "-c", ENDLESS_EVAL, sandbox],
+                stdout=subprocess.PIPE,
+                text=True,
+                start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+            )
+        )
+        line = next(line for line in started[-1].stdout if line.startswith("STARTED"))
+        return started[-1], json.loads(line.removeprefix("STARTED"))
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+def is_gone(facts):
+    if facts["container"]:
+        return container_status(facts["container"]) == ""
+    try:
+        child_ended = psutil.Process(facts["child"]).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        child_ended = True
+    return child_ended and not Path(facts["code"]).exists()
+
+
+@pytest.mark.docker
+def test_ctrl_c_leaves_nothing(start_eval):
+    inspect, facts = start_eval("docker")
+    assert not is_gone(facts)
+    os.killpg(inspect.pid, signal.SIGINT)
+    inspect.wait(120)
+    assert is_gone(facts)
+    assert not Path(facts["lease"]).exists()
+
+
+@pytest.mark.parametrize("sandbox", ALL_BACKENDS)
+def test_after_kill_9_the_sandbox_goes_before_its_lease_does(start_eval, sandbox):
+    inspect, facts = start_eval(sandbox)
+    assert leases.is_held(Path(facts["lease"]))
+    assert not is_gone(facts)
+    os.killpg(inspect.pid, signal.SIGKILL)
+    wait_until(lambda: not leases.is_held(Path(facts["lease"])))
+    assert is_gone(facts)
+
+
+@pytest.mark.docker
+def test_with_the_watchdog_killed_too_the_container_stops_itself_and_the_next_run_removes_it(start_eval):
+    inspect, facts = start_eval("docker")
+    assert engine.remove_orphans() == []
+    (watchdog,) = [child for child in psutil.Process(inspect.pid).children() if "dismissed" in str(child.cmdline())]
+    watchdog.kill()
+    inspect.kill()
+    wait_until(lambda: container_status(facts["container"]) == "exited")
+    assert engine.remove_orphans() == [facts["container"]]
+    assert is_gone(facts)
+
+
+@solver
+def note_sandbox(seen):
+    async def solve(state, generate):
+        seen.append(workspace().env)
+        return state
+
+    return solve
+
+
+def run(spec, seen, **options):
+    task = Task([Sample("go", sandbox=spec)], solver=note_sandbox(seen))
+    return eval(task, model="mockllm/model", display="none", **options)[0]
+
+
+@pytest.mark.docker
+def test_without_cleanup_containers_are_stopped_and_kept_and_the_queue_moves():
+    seen = []
+    whole_host = SandboxSettings.from_arguments("docker").spec(None)
+    try:
+        assert run(whole_host, seen, epochs=2, sandbox_cleanup=False).status == "success"
+        assert engine.remove_orphans() == []
+        assert [container_status(sandbox.container) for sandbox in seen] == ["exited", "exited"]
+        assert sorted(engine.remove_orphans(kept_too=True)) == sorted(sandbox.container for sandbox in seen)
+    finally:
+        docker("rm", "--force", *(sandbox.container for sandbox in seen))
+
+
+def test_the_log_gives_the_settings_back(tmp_path):
+    spec = SandboxSettings.from_arguments("local", cpus=0.5, memory="512m").spec(tmp_path)
+    assert read_eval_log(run(spec, []).location).samples[0].sandbox == spec
+
+
+def test_inspects_own_local_sandbox_is_refused():
+    log = run(SandboxSettings.from_arguments("local").spec(None), [], sandbox="local")
+    assert "not with --sandbox" in log.samples[0].error.message

@@ -1,0 +1,196 @@
+"""What every backend must do."""
+
+import filecmp
+import os
+import tarfile
+
+import anyio
+import pytest
+
+from tests.support.sandboxes import ALL_BACKENDS, open_workspace, shell
+
+pytestmark = pytest.mark.anyio
+
+DETACHED_CHILD = "setsid sh -c 'sleep 987 & echo $! > child.pid' ; "
+
+
+@pytest.fixture(scope="module", params=ALL_BACKENDS)
+async def shared(request, tmp_path_factory):
+    data = tmp_path_factory.mktemp('odd, "name"') / "public"
+    data.mkdir()
+    (data / "description.md").write_text("Predict.")
+    async with open_workspace(request.param, data) as workspace:
+        yield workspace
+
+
+@pytest.fixture
+async def box(shared):
+    await shell(shared, f"rm -rf {shared.paths.submission_dir}/* {shared.paths.code}/*")
+    return shared
+
+
+async def child_is_running(box):
+    result = await box.env.exec(["sh", "-c", "ps -o stat= -p $(cat child.pid)"])
+    assert not result.stderr
+    return result.stdout.strip()[:1] not in ("", "Z")
+
+
+async def until_exists(box, path):
+    with anyio.fail_after(60):
+        while not (state := await box.stat(path)) or not state.size:
+            await anyio.sleep(0.05)
+
+
+async def test_a_login_shell_finds_the_data_the_folders_and_the_libraries(box):
+    paths = box.paths
+    await box.install(paths.validator, "#!/bin/sh\necho valid", executable=True)
+    touch = " ".join(f"{folder}/x" for folder in paths.writable)
+    script = f"touch {touch} && cat {paths.data}/description.md && {paths.validator} && python -c 'import pandas'"
+    assert await shell(box, script) == "Predict.valid"
+
+
+async def test_facts_name_what_is_installed(box):
+    facts = await box.check()
+    version = await shell(box, "python -c 'import numpy; print(numpy.__version__)'")
+    assert facts.packages["numpy"] == version
+    assert f"numpy {version}" in facts.describe()
+    assert "1 CPU, 1 GB of memory and no GPU" in facts.describe()
+    assert (facts.image_digest is not None) == box.settings.isolated
+    assert box.settings.isolated or "memory" in facts.unenforced
+
+
+async def test_run_gives_the_exit_code_and_both_streams_in_order(box):
+    code = "import os, sys; print(os.environ['A']); print(os.getcwd(), file=sys.stderr); print(3); sys.exit(7)"
+    run = await box.run(["python", "-c", code], 60, cwd="node 1", env={"A": "é $x"})
+    assert (run.exit_code, run.output, run.problem) == (7, f"é $x\n{box.paths.code}/node 1\n3\n", None)
+
+
+async def test_run_reports_a_missing_program(box):
+    run = await box.run(["no-such-program"], 60)
+    assert run.exit_code == 127
+    assert "no-such-program" in run.output
+
+
+async def test_a_timeout_keeps_the_output_and_takes_detached_children(box):
+    run = await box.run(["sh", "-c", DETACHED_CHILD + "echo once; trap '' TERM; sleep 987"], 2)
+    assert (run.timed_out, run.success, run.output) == (True, False, "once\n")
+    assert "time limit" in run.problem
+    assert not await child_is_running(box)
+
+
+async def test_a_finished_script_takes_its_children_and_spares_other_processes(box):
+    other = await shell(box, "sleep 987 > /dev/null 2>&1 & echo $!")
+    assert (await box.run(["sh", "-c", DETACHED_CHILD + "true"], None)).success
+    assert not await child_is_running(box)
+    await shell(box, f"kill {other}")
+
+
+async def test_a_cancelled_script_takes_its_children(box):
+    async with anyio.create_task_group() as group:
+        group.start_soon(box.run, ["sh", "-c", DETACHED_CHILD + "sleep 987"], None)
+        await until_exists(box, "child.pid")
+        assert await child_is_running(box)
+        group.cancel_scope.cancel()
+    assert not await child_is_running(box)
+
+
+async def test_a_script_that_kills_its_supervisor_fails_and_is_ended(box):
+    run = await box.run(["sh", "-c", DETACHED_CHILD + "kill -9 $PPID; sleep 987"], 60)
+    assert not run.success
+    assert not await child_is_running(box)
+
+
+async def test_a_flood_of_output_keeps_its_start_and_its_end(box):
+    run = await box.run(["sh", "-c", "echo first; head -c 50000000 /dev/zero; printf '\\377'; echo last"], 120)
+    assert run.success
+    assert run.output.startswith("first\n")
+    assert run.output.endswith("\ufffdlast\n")
+    assert "49,900,012 bytes left out" in run.output
+    assert len(run.output) < 101_000
+
+
+async def test_ending_the_processes_stops_a_writer(box):
+    path = box.paths.submission
+    await shell(box, f"setsid sh -c 'while :; do echo x >> {path}; sleep 0.01; done' > /dev/null 2>&1 &")
+    await until_exists(box, path)
+    await box.end_processes()
+    before = await box.stat(path)
+    await shell(box, "sleep 0.2")
+    assert await box.stat(path) == before
+    assert await box.why_dead() is None
+
+
+async def test_150_mb_go_in_and_come_out(box, tmp_path):
+    (tmp_path / "in").write_bytes(os.urandom(1_000_000) * 150)
+    await box.copy_in(tmp_path / "in", box.paths.submission)
+    copied = await box.copy_out(box.paths.submission, tmp_path / "out")
+    assert (copied.status, copied.state.size, copied.state.being_written) == ("copied", 150_000_000, False)
+    assert filecmp.cmp(tmp_path / "in", tmp_path / "out", shallow=False)
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("mkdir out; echo a > real; ln -s ../real out/file", "file is a symbolic link"),
+        ("mkdir out; ln -s nowhere out/file", "file is a symbolic link"),
+        ("mkdir real; echo a > real/file; ln -s real out", "out is a symbolic link"),
+        ("mkdir out; mkfifo out/file", "is a pipe"),
+        ("mkdir -p out/file", "is a folder"),
+        ("mkdir out; truncate -s 2147483649 out/file", "over the limit of 2,147,483,648"),
+    ],
+)
+async def test_only_a_regular_file_within_the_limit_comes_out(box, tmp_path, script, cause):
+    await shell(box, script)
+    copied = await box.copy_out("out/file", tmp_path / "out")
+    assert copied.status == "refused"
+    assert cause in copied.reason
+    assert not list(tmp_path.iterdir())
+
+
+async def test_a_missing_file_leaves_the_destination_alone(box, tmp_path):
+    (tmp_path / "out").write_text("earlier")
+    assert await box.stat(box.paths.submission) is None
+    assert (await box.copy_out(box.paths.submission, tmp_path / "out")).status == "missing"
+    assert (tmp_path / "out").read_text() == "earlier"
+
+
+async def test_a_file_that_is_open_for_writing_says_so(box):
+    await shell(box, "(echo half; exec sleep 987) > file 2>&1 &")
+    await until_exists(box, "file")
+    assert (await box.stat("file")).being_written
+    await box.end_processes()
+    assert not (await box.stat("file")).being_written
+
+
+async def test_a_file_that_changes_during_the_copy_is_not_kept(box, tmp_path):
+    writer = "f = open('file', 'r+b', 0)\nwhile True: f.seek(0); f.write(b'x')"
+    await shell(box, f'truncate -s 50M file; python -c "{writer}" > /dev/null 2>&1 &')
+    with anyio.fail_after(60):
+        while (await box.copy_out("file", tmp_path / "out")).status != "changing":
+            (tmp_path / "out").unlink()  # the writer had no turn
+    await box.end_processes()
+    assert not list(tmp_path.iterdir())
+
+
+async def test_code_is_packed_reproducibly_within_its_cap_and_restored(box, tmp_path):
+    await shell(
+        box,
+        "mkdir -p lib __pycache__; head -c 900 /dev/zero > 'lib/é a.py'; chmod +x lib/*; touch __pycache__/a.pyc; "
+        "head -c 500 /dev/zero > over-total; head -c 2000 /dev/zero > over-one; echo n > notes; "
+        "ln -s /etc/passwd link; ln -s /etc folder; mkfifo pipe",
+    )
+    skipped = await box.pack(box.paths.code, tmp_path / "one", max_bytes=1200, max_file_bytes=1000)
+    assert skipped == ["link", "over-one", "over-total", "pipe"]
+    with tarfile.open(tmp_path / "one") as archive:
+        assert archive.getnames() == ["lib/é a.py", "notes"]
+
+    await box.unpack(tmp_path / "one", "again")
+    assert await shell(box, "test -x again/lib/*.py && test -O again/notes && cat again/notes") == "n"
+    await box.pack("again", tmp_path / "two")
+    assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes()
+
+
+async def test_a_missing_folder_packs_as_an_empty_one(box, tmp_path):
+    await box.pack(box.paths.code, tmp_path / "empty")
+    await box.pack("nowhere", tmp_path / "missing")
+    assert (tmp_path / "empty").read_bytes() == (tmp_path / "missing").read_bytes()
