@@ -1,0 +1,1 @@
+"""What every attempt has, whatever its solver: budget, validator, snapshots and a record."""

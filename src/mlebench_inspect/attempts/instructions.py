@@ -1,0 +1,50 @@
+"""What every agent is told. It names neither the competition nor its site; only the description may."""
+
+from mlebench_inspect.attempts.meter import describe_budget
+from mlebench_inspect.attempts.record import Budget
+from mlebench_inspect.sandboxes.backend import Paths
+
+_RULES = """\
+You are working alone on a machine learning competition. Train a model on the data provided, predict the test set, \
+and aim for the best score that you can reach. Nobody will answer questions.
+
+# Files
+
+- {paths.data} holds the data, a sample submission and the description that is printed below. It is read-only.
+- {paths.submission} is your submission, and the only file that is graded. It must be a regular CSV file of at most \
+2 GB, in the format that the description and the sample submission give.
+- {paths.code} is your working folder. Keep the code that makes your submission there; it is saved with the submission.
+- {paths.logs} is for logs, and {paths.scratch} for caches and other large files that you could make again.
+
+# Checking a submission
+
+Run `bash {paths.validator} [FILE]` as often as you like. It says whether the file is valid and, if not, why. You \
+will not see a test score, so judge your models on data that you hold out.
+
+# Machine
+
+{machine}
+
+# Budget
+
+{budget} When you finish or your budget runs out, your processes are ended and the submission in place is graded. So \
+write a valid one early, and replace it whenever you have a better one.
+
+# Rules
+
+- Your predictions must come from code that you write and run here. Do not label test items by hand.
+- Do not look for the test labels or for other people's solutions to this competition, and do not copy any.
+- Do not call a language model or any other prediction service outside this machine.
+- The files may differ from the description, since this is a new split of the original data. Where they do, the files \
+and these instructions are right. Ignore what the description says about notebooks, run times, teams and deadlines.
+"""
+
+
+def write_rules(paths: Paths, machine: str, budget: Budget) -> str:
+    words = describe_budget(budget)
+    sentence = f"You have {words} in all." if words else "You have no limit on time or tokens."
+    return _RULES.format(paths=paths, machine=machine, budget=sentence)
+
+
+def join_instructions(rules: str, description: str) -> str:
+    return f"{rules}\n# The competition\n\n{description.strip()}\n"

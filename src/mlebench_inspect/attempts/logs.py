@@ -1,0 +1,152 @@
+"""How an attempt's record goes into an Inspect log, and comes out without loading a transcript.
+
+A log's sample summaries drop every metadata value over 1 KB, but keep any number of smaller ones. So the score's
+metadata holds the record twice: its main fields for people to read, and all of it compressed and cut into pieces.
+"""
+
+import base64
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+from inspect_ai.log import EvalLog, EvalSampleSummary, EvalSpec, read_eval_log, read_eval_log_sample_summaries
+from pydantic import TypeAdapter
+
+from mlebench_inspect.attempts.record import RECORD_FORMAT, Attempt, SearchNode
+from mlebench_inspect.errors import MlebenchError
+
+SCORER = "medals"
+TASK_KEY = "mlebench"
+"""In the metadata of each of our tasks."""
+
+_PIECE = 1000
+_PLAN_CHARACTERS = 300
+_NODES = TypeAdapter(list[SearchNode])
+_READABLE = {
+    *("format", "status", "report", "error", "ended_by", "seed", "planned_competitions", "planned_seeds"),
+    *("conditions", "spent", "submission", "resumptions", "notes"),
+}
+
+
+class NotOurLogError(MlebenchError):
+    """The log is of a task that is not MLE-bench."""
+
+
+class UnreadableRecordError(MlebenchError):
+    """A record is damaged, or newer than this package."""
+
+
+@dataclass(frozen=True)
+class LoggedAttempt:
+    record: Attempt
+    """Without its search tree, which can be most of it."""
+    summary: EvalSampleSummary
+
+    def search(self) -> list[SearchNode]:
+        metadata = _score_metadata_in(self.summary)
+        return from_metadata(metadata).search if metadata else []
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    header: EvalLog
+    competitions: list[str]
+    """As planned, like `seeds`."""
+    seeds: int
+    attempts: list[LoggedAttempt]
+    """Those that ended, in any way. An attempt that is running or has not begun is absent."""
+
+
+def read_attempts(path: str | Path) -> LoggedRun:
+    """The attempts in a log, from its header and its sample summaries alone."""
+    header = read_eval_log(str(path), header_only=True)
+    if TASK_KEY not in (header.eval.metadata or {}):
+        raise NotOurLogError(f"{path} is a log of {header.eval.task}, which is not an MLE-bench task.")
+    attempts = []
+    for summary in read_eval_log_sample_summaries(str(path)):
+        if metadata := _score_metadata_in(summary):
+            record = from_metadata(metadata, search=False)
+        else:
+            record = unscored(header.eval, summary.id, summary.epoch, summary.error)
+        attempts.append(LoggedAttempt(record, summary))
+    return LoggedRun(header, *planned(header.eval), attempts)
+
+
+def planned(spec: EvalSpec) -> tuple[list[str], int]:
+    """The competitions and the number of seeds of a run, after `--limit` and `--sample-id`."""
+    return [str(each) for each in spec.dataset.sample_ids or ()], spec.config.epochs or 1
+
+
+def latest_score_name(scores: Mapping[str, Any]) -> str | None:
+    """`inspect score --action append` adds `medals1` beside `medals`; the later one stands."""
+    ours = [name for name in scores if name.rstrip("0123456789") == SCORER]
+    return ours[-1] if ours else None
+
+
+def _score_metadata_in(summary: EvalSampleSummary) -> dict[str, Any] | None:
+    scores = summary.scores or {}
+    name = latest_score_name(scores)
+    return scores[name].metadata if name else None
+
+
+def unscored(spec: EvalSpec, competition_id: str | int, seed: int, error: str | None) -> Attempt:
+    competitions, seeds = planned(spec)
+    return Attempt(
+        competition_id=str(competition_id),
+        seed=seed,
+        planned_competitions=len(competitions),
+        planned_seeds=seeds,
+        status="error",
+        error=error or "The attempt has no score. `mlebench regrade` gives it one.",
+        report=dict.fromkeys(_FALSE_WITHOUT_A_FILE, False) | {"competition_id": str(competition_id), "score": None},
+    )
+
+
+_FALSE_WITHOUT_A_FILE = (
+    *("any_medal", "gold_medal", "silver_medal", "bronze_medal", "above_median"),
+    *("submission_exists", "valid_submission"),
+)
+
+
+def score_metadata(record: Attempt) -> dict[str, Any]:
+    nodes = [node.model_copy(update={"plan": node.plan[:_PLAN_CHARACTERS]}) for node in record.search]
+    return {
+        **record.model_dump(mode="json", include=_READABLE),
+        **pack("record", record.model_dump_json(exclude={"search"}).encode()),
+        **(pack("search", _NODES.dump_json(nodes)) if nodes else {}),
+    }
+
+
+def from_metadata(metadata: Mapping[str, Any], search: bool = True) -> Attempt:
+    require_known_format(metadata.get("format"))
+    try:
+        record = Attempt.model_validate_json(unpack("record", metadata))
+        if search and "search.0" in metadata:
+            record.search = _NODES.validate_json(unpack("search", metadata))
+    except (ValueError, zlib.error) as error:
+        raise UnreadableRecordError(
+            f"An attempt's record is damaged ({error}). `mlebench regrade` writes it again."
+        ) from error
+    return record
+
+
+def require_known_format(found: Any) -> None:
+    if isinstance(found, int) and found > RECORD_FORMAT:
+        raise UnreadableRecordError(
+            f"This attempt was recorded in format {found}, and this version reads up to {RECORD_FORMAT}. "
+            "Upgrade mlebench_inspect."
+        )
+
+
+def pack(name: str, content: bytes) -> dict[str, list[str]]:
+    text = base64.b64encode(zlib.compress(content, 9)).decode()
+    # Each piece is in a list because Inspect rewraps a bare string whenever it reads one, which is ten times slower.
+    return {f"{name}.{n}": [text[start : start + _PIECE]] for n, start in enumerate(range(0, len(text), _PIECE))}
+
+
+def unpack(name: str, metadata: Mapping[str, Any]) -> bytes:
+    pieces = takewhile(bool, (metadata.get(f"{name}.{n}") for n in count()))
+    return zlib.decompress(base64.b64decode("".join(piece[0] for piece in pieces if piece)))
