@@ -1,0 +1,74 @@
+"""Every script that the search has tried, kept in a file on the host as it goes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from mlebench_inspect.solvers.diary import Diary
+
+Stage = Literal["draft", "debug", "improve"]
+
+
+class Node(BaseModel):
+    number: int
+    stage: Stage
+    parent: int | None = None
+    plan: str = ""
+    code: str = ""
+    """Empty if the model's replies held no script."""
+    output: str = ""
+    seconds: float = 0.0
+    fault: str | None = None
+    """What is wrong with it, where something is."""
+    submission: str | None = None
+    """The hash of its file, if that is valid."""
+    reviewed: bool = False
+    findings: str = ""
+    score: float | None = None
+
+    @property
+    def buggy(self) -> bool:
+        return self.fault is not None or self.submission is None or self.score is None
+
+    @property
+    def title(self) -> str:
+        return f"Node {self.number}: {self.stage}" + (f" node {self.parent}" if self.parent else "")
+
+
+class Journal:
+    def __init__(self, path: Path, lower_is_better: bool) -> None:
+        self._diary = Diary(path, Node)
+        self._nodes = {node.number: node for node in self._diary.read()}
+        self._sign = -1 if lower_is_better else 1
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._nodes.values())
+
+    def __getitem__(self, number: int) -> Node:
+        return self._nodes[number]
+
+    def record(self, node: Node) -> None:
+        """Add a node, or replace the one with its number."""
+        self._diary.append(node)
+        self._nodes[node.number] = node
+
+    def ranked(self) -> list[Node]:
+        """The working nodes, best first. A later node must beat an earlier one, not tie with it."""
+        return sorted((node for node in self if not node.buggy), key=lambda node: -self._sign * (node.score or 0))
+
+    def pick(self) -> Node | None:
+        """The node whose file is the result. While none works, any valid file is better than none."""
+        return next(iter(self.ranked() or (node for node in self if node.submission)), None)
+
+    def debug_chain(self, node: Node) -> list[Node]:
+        """The buggy ancestors that this node is the latest attempt to mend, oldest first."""
+        chain = []
+        while node.stage == "debug" and node.parent is not None:
+            node = self[node.parent]
+            chain.append(node)
+        return chain[::-1]

@@ -1,0 +1,28 @@
+"""Which script to write next."""
+
+from dataclasses import dataclass
+from random import Random
+
+from mlebench_inspect.solvers.aide.journal import Journal, Node, Stage
+
+
+@dataclass(frozen=True)
+class Policy:
+    drafts: int
+    debug_probability: float
+    debug_depth: int
+
+    def choose(self, journal: Journal, random: Random) -> tuple[Stage, Node | None]:
+        """First the drafts. Then mend a dead end, or improve the best node, or draft again if none works."""
+        if sum(node.stage == "draft" and bool(node.code) for node in journal) < self.drafts:
+            return "draft", None
+        if random.random() < self.debug_probability and (broken := self._mendable(journal)):
+            return "debug", random.choice(broken)
+        if working := journal.ranked():
+            return "improve", working[0]
+        return "draft", None
+
+    def _mendable(self, journal: Journal) -> list[Node]:
+        parents = {node.parent for node in journal}
+        leaves = (node for node in journal if node.number not in parents and node.buggy and node.code)
+        return [node for node in leaves if len(journal.debug_chain(node)) < self.debug_depth]

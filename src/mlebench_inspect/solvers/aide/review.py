@@ -1,0 +1,91 @@
+"""Reading a review, and settling a node's score from the review and the script's own output."""
+
+import json
+import math
+import re
+from typing import Any, NamedTuple
+
+from mlebench_inspect.solvers.aide.journal import Node
+from mlebench_inspect.text import clip, storable
+
+SCORE_LABEL = "Validation score"
+FINDINGS_LENGTH = 1_500
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_PRINTED = re.compile(rf"^\W*(?:final )?{SCORE_LABEL}\s*[:=]\s*({_NUMBER}|\S+)", re.IGNORECASE | re.MULTILINE)
+# Models drift from the names that they were asked to use.
+_NAMES = {
+    "bug": ("bug", "is_bug", "buggy", "is_buggy", "has_bug"),
+    "score": ("score", "validation_score", "metric"),
+    "findings": ("findings", "summary", "analysis"),
+}
+
+
+class Review(NamedTuple):
+    bug: bool
+    score: float | None
+    findings: str
+
+
+def parse_review(reply: str) -> Review | None:
+    """The last JSON object with a verdict; failing that, fields written as `name: value`. `None` if neither is."""
+    for fields in (*_objects(reply)[::-1], _loose_fields(reply)):
+        bug, score, findings = (next((fields[n] for n in names if n in fields), None) for names in _NAMES.values())
+        verdict = {"true": True, "yes": True, "false": False, "no": False}.get(str(bug).strip().lower())
+        if verdict is not None:
+            return Review(verdict, _finite(score), clip(storable(str(findings or "").strip()), FINDINGS_LENGTH))
+    return None
+
+
+def judged(node: Node, review: Review | None) -> Node:
+    """The node with its verdict. Without a readable review, the score that the script printed stands."""
+    printed = _finite(scores[-1]) if (scores := _PRINTED.findall(node.output)) else None
+    score = _settled(review.score if review else None, printed, node.output)
+    fault = node.fault
+    if fault is None and review and review.bug:
+        fault = "The reviewer found a bug."
+    if fault is None and score is None:
+        fault = f"It printed no usable line `{SCORE_LABEL}: <number>`."
+    findings = review.findings if review else "The review could not be read."
+    return node.model_copy(
+        update={"reviewed": True, "fault": fault, "findings": findings, "score": None if fault else score}
+    )
+
+
+def _settled(reported: float | None, printed: float | None, output: str) -> float | None:
+    """A reviewer may correct a sign or prefer another printed figure, but not round a score or make one up."""
+    if reported is None or printed is None:
+        return printed if reported is None else reported
+    shown = [abs(float(number)) for number in re.findall(_NUMBER, output)]
+    decimals = len(f"{reported:.12f}".rstrip("0").partition(".")[2])
+    if round(abs(printed), decimals) == abs(reported):
+        return math.copysign(printed, reported)
+    return reported if abs(reported) in shown else printed
+
+
+def _objects(reply: str) -> list[dict[str, Any]]:
+    decoder, found = json.JSONDecoder(strict=False), []
+    for start in list(re.finditer(r'\{\s*"', reply))[-50:]:
+        try:
+            fields, _ = decoder.raw_decode(reply, start.start())
+        except (ValueError, RecursionError):
+            continue
+        found.append({key.lower(): value for key, value in fields.items()})
+    return found
+
+
+def _loose_fields(reply: str) -> dict[str, Any]:
+    fields = {}
+    for field, value in (("bug", r"true|false|yes|no"), ("score", _NUMBER), ("findings", r".+")):
+        pattern = rf"\b(?:{'|'.join(_NAMES[field])})[\"'*` ]{{0,4}}[:=][\s\"'*`]{{0,8}}({value})(?!\w)"
+        if matches := re.findall(pattern, reply, re.IGNORECASE):
+            fields[field] = matches[-1].strip("\"', ")
+    return fields
+
+
+def _finite(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) and not isinstance(value, bool) else None

@@ -1,0 +1,191 @@
+"""The `aide` solver: choose a node, have a script written, run it, have it reviewed, keep the best."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from random import Random
+
+from inspect_ai.log import transcript
+from inspect_ai.model import ChatMessage, get_model
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.util import Checkpointer, checkpointer, span
+
+from mlebench_inspect.attempts.live import current_attempt
+from mlebench_inspect.attempts.record import SearchNode
+from mlebench_inspect.solvers.aide.interpreter import Interpreter
+from mlebench_inspect.solvers.aide.journal import Journal, Node
+from mlebench_inspect.solvers.aide.policy import Policy
+from mlebench_inspect.solvers.aide.preview import preview
+from mlebench_inspect.solvers.aide.prompts import CUT_OFF, NO_REVIEW, NO_SCRIPT, Prompts
+from mlebench_inspect.solvers.aide.review import judged, parse_review
+from mlebench_inspect.solvers.arguments import require_number, require_seconds, require_whole
+from mlebench_inspect.solvers.asking import Asker, follow_up, text_of, was_cut_off
+from mlebench_inspect.solvers.progress import conclude, count_steps_to
+from mlebench_inspect.solvers.proposals import parse_proposal
+from mlebench_inspect.text import clip, fenced
+
+_PLAN_LENGTH = 4_000
+_SCRIPT_TRIES = 3
+
+
+@solver
+def aide(
+    steps: int = 500,
+    drafts: int = 5,
+    debug_probability: float = 1.0,
+    debug_depth: int = 20,
+    timeout: float = 32_400,
+    folds: int = 5,
+    temperature: float | None = 0.5,
+    data_preview: bool = True,
+) -> Solver:
+    """Search a tree of whole scripts: draft some, mend those that fail, improve the best. The defaults are the paper's.
+
+    The model role `feedback` reviews each run, and is the model under test unless another is given.
+
+    Args:
+        steps: Nodes in the tree. The task's `steps` argument overrides it.
+        drafts: Independent solutions to write before any is mended or improved.
+        debug_probability: How often to mend a failed script, where there is one, before improving the best.
+        debug_depth: Repairs in a row, after which a branch is given up.
+        timeout: Seconds that one script may run.
+        folds: Folds of cross-validation to ask for; 1 asks for a hold-out set.
+        temperature: For both models, unless they have one of their own or take none.
+        data_preview: Whether prompts describe the data's files and columns.
+    """
+    for name, value, least in (("steps", steps, 1), ("drafts", drafts, 1), ("folds", folds, 1)):
+        require_whole(name, value, least)
+    require_whole("debug_depth", debug_depth, 0)
+    require_number("debug_probability", debug_probability, 0, 1)
+    require_number("temperature", temperature, 0, 2, optional=True)
+    require_seconds("timeout", timeout)
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        attempt = current_attempt()
+        attempt.meter.limit_steps(steps)
+        paths, lower_is_better = attempt.workspace.paths, attempt.entry.leaderboard.lower_is_better
+        async with checkpointer() as checkpoints:
+            prompts = Prompts(
+                instructions=attempt.instructions,
+                description=attempt.description,
+                preview=await preview(attempt.workspace) if data_preview else "",
+                metric=attempt.prepared.competition.metric.name,
+                lower_is_better=lower_is_better,
+                data=paths.data,
+                submission=paths.submission,
+                folds=folds,
+                timeout=min(timeout, attempt.meter.budget.seconds or timeout),
+            )
+            search = Search(
+                journal=Journal(attempt.folder / "journal.jsonl", lower_is_better),
+                policy=Policy(drafts, debug_probability, debug_depth),
+                prompts=prompts,
+                interpreter=Interpreter(timeout),
+                coder=Asker(get_model(), temperature),
+                reviewer=Asker(get_model(role="feedback"), temperature),
+            )
+            try:
+                await search.run(checkpoints)
+            finally:
+                conclude(state, _summary(search.journal))
+        return state
+
+    return solve
+
+
+@dataclass
+class Search:
+    journal: Journal
+    policy: Policy
+    prompts: Prompts
+    interpreter: Interpreter
+    coder: Asker
+    reviewer: Asker
+    _handed_in: int | None = field(default=0, init=False)
+
+    async def run(self, checkpoints: Checkpointer) -> None:
+        attempt = current_attempt()
+        # The journal is always up to date; a checkpoint brings back the transcript as far as it got.
+        in_transcript = min(checkpoints.track("aide_nodes", lambda: len(self.journal), 0), len(self.journal))
+        count_steps_to(in_transcript)
+        await self._hand_in_best()
+        for node in list(self.journal)[in_transcript:]:
+            async with span(f"{node.title} (from before the interruption)", type="search"):
+                await self._finish(node)
+        while attempt.meter.steps_left() and checkpoints.attempt != "resume_for_scoring":
+            await checkpoints.tick()
+            number = len(self.journal) + 1
+            stage, parent = self.policy.choose(self.journal, Random(f"{attempt.entry.id} {attempt.seed} {number}"))
+            node = Node(number=number, stage=stage, parent=parent.number if parent else None)
+            async with span(node.title, type="search"):
+                node = await self._write(node, parent)
+                if node.code:
+                    # Hours of training may be in it by now, so it is kept before the reviewer can fail.
+                    await self._keep(node := await self.interpreter.run(node))
+                await self._finish(node)
+
+    async def _write(self, node: Node, parent: Node | None) -> Node:
+        budget = current_attempt().meter.left()
+        prompt = partial(self.prompts.proposal, node.stage, parent, self.journal, budget)
+        reminder: list[ChatMessage] = []
+        for _ in range(_SCRIPT_TRIES):
+            output = await self.coder.ask(prompt, reminder)
+            plan, code = parse_proposal(text_of(output), was_cut_off(output))
+            if code:
+                break
+            reminder = follow_up(text_of(output), CUT_OFF if was_cut_off(output) else NO_SCRIPT)
+        failure = {} if code else {"reviewed": True, "fault": "The model's replies held no script."}
+        return node.model_copy(update={"plan": clip(plan, _PLAN_LENGTH), "code": code, **failure})
+
+    async def _review(self, node: Node) -> Node:
+        prompt = partial(self.prompts.review, node)
+        reply = text_of(await self.reviewer.ask(prompt))
+        review = parse_review(reply)
+        if review is None and node.fault is None:
+            review = parse_review(text_of(await self.reviewer.ask(prompt, follow_up(reply, NO_REVIEW))))
+        return judged(node, review)
+
+    async def _finish(self, node: Node) -> None:
+        if not node.reviewed:
+            node = await self._review(node)
+        await self._keep(node)
+        count_steps_to(node.number)
+        transcript().info(_report(node, node.number == self._handed_in), source=f"{node.title}, {_verdict(node)}")
+
+    async def _keep(self, node: Node) -> None:
+        self.journal.record(node)
+        current_attempt().add_node(
+            SearchNode(
+                **node.model_dump(include={"number", "parent", "stage", "plan", "submission"}),
+                buggy=node.buggy,
+                validation_score=node.score,
+            )
+        )
+        await self._hand_in_best()
+
+    async def _hand_in_best(self) -> None:
+        best = self.journal.pick()
+        if (number := best.number if best else None) != self._handed_in:
+            await self.interpreter.hand_in(best)
+            self._handed_in = number
+
+
+def _verdict(node: Node) -> str:
+    return "buggy" if node.buggy else f"score {node.score:.6g}"
+
+
+def _report(node: Node, handed_in: bool) -> str:
+    """Markdown for `inspect view`."""
+    result = f"**Buggy.** {node.fault}" if node.buggy else f"**Validation score {node.score:.6g}.**"
+    parts = [result + " Its file is now the submission." * handed_in, f"**Plan.** {node.plan}"]
+    if node.code:
+        output = fenced(node.output or "(nothing)")
+        parts += [fenced(node.code, "python"), f"**Output** ({node.seconds:.1f} s)", output]
+        parts.append(f"**Review.** {node.findings}")
+    return "\n\n".join(parts)
+
+
+def _summary(journal: Journal) -> str:
+    counts = f"Nodes: {len(journal):,}, of which {len(journal.ranked()):,} worked."
+    if (best := journal.pick()) is None:
+        return f"{counts} None wrote a valid submission."
+    return f"{counts} Handed in node {best.number} ({_verdict(best)}).\n\n{best.plan}\n\n{fenced(best.code, 'python')}"

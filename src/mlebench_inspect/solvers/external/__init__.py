@@ -1,0 +1,1 @@
+"""The solver for an agent that is a program of its own."""

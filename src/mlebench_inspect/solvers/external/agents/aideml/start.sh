@@ -1,0 +1,2 @@
+#!/bin/bash
+exec /opt/aideml/bin/python "$AGENT_DIR/run_aide.py" "$@"

@@ -1,0 +1,2 @@
+#!/bin/bash
+exec /opt/openhands/bin/python -I "$AGENT_DIR/run_openhands.py"

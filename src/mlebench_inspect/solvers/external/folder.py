@@ -1,0 +1,149 @@
+"""An agent's folder on the host: finding it, its settings, and its files."""
+
+import io
+import logging
+import os
+import re
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
+
+from mlebench_inspect.errors import MlebenchError
+
+SETTINGS_FORMAT = 1
+PAPER_STEPS = 500
+MAX_BYTES = 100_000_000
+MAX_FILES = 20_000
+SHIPPED = ("aideml", "openhands-sdk")
+RESERVED = (
+    *("COMPETITION_ID", "DATA_DIR", "SUBMISSION_DIR", "LOGS_DIR", "CODE_DIR", "AGENT_DIR", "INSTRUCTIONS_FILE"),
+    *("TIME_LIMIT_SECS", "STEP_LIMIT", "RESUMED"),
+    *("OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENAI_API_KEY"),
+    *("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_KEY"),
+)
+"""The variables that the solver sets."""
+
+_MAX_SETTINGS_BYTES = 20_000  # they travel on a command line
+_LEFT_OUT = {".env", ".git", ".venv", "__pycache__"}  # .env is where API keys are kept
+
+logger = logging.getLogger(__name__)
+
+
+def _as_text(value: Any) -> Any:
+    """Inspect reads `-S args=4` as a number."""
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("a program cannot be given a NUL character")
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+_Text = Annotated[str, BeforeValidator(_as_text)]
+
+
+class Settings(BaseModel, extra="forbid"):
+    """`settings.yaml`. docs/outside-agents.md explains each."""
+
+    format: int = Field(SETTINGS_FORMAT, ge=1)
+    steps: int = Field(PAPER_STEPS, ge=1)
+    args: list[_Text] = Field(default_factory=list)
+    env: dict[str, _Text] = Field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, values: Any, origin: str) -> Self:
+        if not isinstance(values, dict):
+            raise MlebenchError(f"{origin} must hold lines such as `steps: 100`.")
+        if (version := str(values.get("format"))).isdecimal() and float(version) > SETTINGS_FORMAT:
+            raise MlebenchError(f"{origin} has format {version}, which needs a newer mlebench_inspect.")
+        try:
+            return cls.model_validate(values)
+        except ValidationError as invalid:
+            problem = invalid.errors()[0]
+            name = ".".join(map(str, problem["loc"]))
+            unknown = f"the settings are {', '.join(cls.model_fields)}"
+            reason = unknown if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
+            raise MlebenchError(f"{origin}: {name} will not do: {reason}.") from None
+
+    @field_validator("env")
+    @classmethod
+    def _check_names(cls, env: dict[str, str]) -> dict[str, str]:
+        for name in env:
+            if name in RESERVED:
+                raise ValueError(f"{name} is set by the solver")
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                raise ValueError(f"{name!r} is not the name of a variable")
+        return env
+
+
+@dataclass(frozen=True)
+class AgentFolder:
+    path: Path
+
+    @classmethod
+    def find(cls, agent: Any) -> Self:
+        """A shipped agent's name always means that agent, as `./aideml` means a folder."""
+        if agent in SHIPPED:
+            return cls(Path(__file__).with_name("agents").resolve() / agent)
+        remedy = f"Pass -S agent= a folder that holds a start.sh, or one of {', '.join(SHIPPED)}."
+        if not isinstance(agent, str | Path) or not agent:
+            raise MlebenchError(f"The solver external needs an agent. {remedy}")
+        path = Path(agent).expanduser().resolve()
+        if not (path / "start.sh").is_file():
+            raise MlebenchError(f"{path} {'has no start.sh' if path.is_dir() else 'is not a folder'}. {remedy}")
+        return cls(path)
+
+    @property
+    def has_dockerfile(self) -> bool:
+        return (self.path / "Dockerfile").is_file()
+
+    def settings(self) -> Settings:
+        file = self.path / "settings.yaml"
+        if not file.exists():
+            return Settings.parse({}, str(file))
+        if file.stat().st_size > _MAX_SETTINGS_BYTES:
+            raise MlebenchError(f"{file} is over {_MAX_SETTINGS_BYTES // 1000} kB. Let the agent read a file instead.")
+        try:
+            values = yaml.load(file.read_bytes(), yaml.BaseLoader)  # all text, or `3.10` would become `3.1`
+        except (yaml.YAMLError, RecursionError) as error:
+            raise MlebenchError(f"{file} is not valid YAML: {error}") from None
+        return Settings.parse({} if values is None else values, str(file))
+
+    def pack(self) -> bytes:
+        """A tar, which has the same bytes for the same files."""
+        if b"\r\n" in (self.path / "start.sh").read_bytes():
+            raise MlebenchError(f"{self.path / 'start.sh'} has Windows line endings, which bash cannot run.")
+        packed, size = io.BytesIO(), 0
+        with tarfile.open(fileobj=packed, mode="w") as archive:
+            for number, file in enumerate(self._files()):
+                member = tarfile.TarInfo(file.relative_to(self.path).as_posix())
+                if file.is_symlink():
+                    member.type, member.linkname = tarfile.SYMTYPE, self._link_target(file)
+                else:
+                    member.size, member.mode = file.stat().st_size, 0o755 if os.access(file, os.X_OK) else 0o644
+                if (size := size + member.size) > MAX_BYTES or number >= MAX_FILES:
+                    raise MlebenchError(
+                        f"{self.path} holds over {MAX_BYTES // 10**6} MB or {MAX_FILES:,} files, and is copied into "
+                        "every sandbox. Keep data and logs elsewhere, and install large things with a Dockerfile."
+                    )
+                archive.addfile(member, io.BytesIO(file.read_bytes()) if member.isfile() else None)
+        return packed.getvalue()
+
+    def _files(self) -> Iterator[Path]:
+        def fail(error: OSError) -> None:
+            raise error
+
+        for parent, folders, names in os.walk(self.path, onerror=fail):
+            if ".env" in names:
+                logger.warning(f"{Path(parent, '.env')} stays out of the sandbox. Give variables in settings.yaml.")
+            folders[:] = sorted(set(folders) - _LEFT_OUT)
+            paths = (Path(parent, name) for name in sorted({*names, *folders} - _LEFT_OUT))
+            yield from (path for path in paths if path.is_symlink() or path.is_file())
+
+    def _link_target(self, link: Path) -> str:
+        target = Path(os.path.realpath(link))
+        if not target.is_relative_to(self.path):
+            raise MlebenchError(f"{link} leads out of the agent's folder. Put a copy in its place.")
+        return os.path.relpath(target, link.parent)

@@ -1,0 +1,117 @@
+"""Answering the agent's model calls, through Inspect's sandbox bridge."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+from inspect_ai.agent import AgentState, SandboxAgentBridge, sandbox_agent_bridge
+from inspect_ai.model import ChatMessage, ChatMessageUser, GenerateConfig, Model, ModelOutput, get_model
+from inspect_ai.solver import TaskState
+from inspect_ai.tool import ToolChoice, ToolInfo
+from inspect_ai.util import LimitExceededError
+
+from mlebench_inspect.sandboxes import SandboxSettings
+
+_USUAL_PORT = 13131
+_BAD_REQUEST = (400, 413, 422)
+
+
+class _ContextOverflowError(Exception):
+    """Inspect makes a reply of this failure. An agent expects it as the APIs send it, and knows it by its words."""
+
+    status_code = 400
+
+
+class ModelCalls:
+    def __init__(self, sandbox: SandboxSettings) -> None:
+        # A sandbox with a network may have the host's ports, where another attempt's bridge could be listening.
+        self.port = _free_port() if sandbox.network else _USUAL_PORT
+        self._failure: Exception | None = None
+        """Of the latest call."""
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Clients refuse to start without a key. The bridge never looks at it."""
+        url, key = f"http://localhost:{self.port}", "not-a-key"
+        return {
+            "OPENAI_BASE_URL": f"{url}/v1",
+            "OPENAI_API_BASE": f"{url}/v1",
+            "OPENAI_API_KEY": key,
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_BASE": url,
+            "ANTHROPIC_API_KEY": key,
+        }
+
+    @asynccontextmanager
+    async def served(self, state: TaskState) -> AsyncIterator[None]:
+        """Cancels its body and raises once a limit is reached or the API has failed.
+
+        The bridge only tells the agent, which could retry for the rest of the day and then be blamed for the result.
+        """
+        conversation = AgentState(messages=list(state.messages))
+        bridge = sandbox_agent_bridge(conversation, model_resolver=_resolve, filter=self._generate, port=self.port)
+        try:
+            async with bridge as running, anyio.create_task_group() as group:
+                group.start_soon(self._cancel_when_over, running, group.cancel_scope)
+                yield
+                group.cancel_scope.cancel()
+        finally:
+            state.output = conversation.output
+            with suppress(LimitExceededError):
+                state.messages = conversation.messages
+        if self._api_failed():
+            self.raise_failure()
+
+    def raise_failure(self) -> None:
+        """If the latest call failed."""
+        if self._failure:
+            raise self._failure
+
+    def _api_failed(self) -> bool:
+        """A request that the API refused is the agent's to mend."""
+        return self._failure is not None and getattr(self._failure, "status_code", None) not in _BAD_REQUEST
+
+    async def _cancel_when_over(self, bridge: SandboxAgentBridge, scope: anyio.CancelScope) -> None:
+        while bridge.generation_limit is None and not self._api_failed():
+            await anyio.sleep(0.1)
+        scope.cancel()
+
+    async def _generate(
+        self,
+        model: Model,
+        messages: list[ChatMessage],
+        tools: list[ToolInfo],
+        tool_choice: ToolChoice | None,
+        config: GenerateConfig,
+    ) -> ModelOutput:
+        if self._api_failed():  # The agent is being stopped, and what it spends now would be lost.
+            self.raise_failure()
+        if all(message.role == "system" for message in messages):  # Of the large APIs, only OpenAI's takes that.
+            messages = [ChatMessageUser(content=message.content) for message in messages]
+        try:
+            output = await model.generate(messages, tools, tool_choice, config)
+        except LimitExceededError:
+            raise
+        except Exception as failure:
+            self._remember(failure)
+            raise
+        self._remember(None)
+        if not output.empty and output.stop_reason == "model_length":
+            raise _ContextOverflowError(f"Context length exceeded. {output.completion}")
+        return output
+
+    def _remember(self, failure: Exception | None) -> None:
+        if not self._api_failed():
+            self._failure = failure
+
+
+def _resolve(name: str) -> Model:
+    """No other role is within the agent's reach: one may be a judge."""
+    return get_model(role="feedback") if name.rpartition("/")[2] == "feedback" else get_model()
+
+
+def _free_port() -> int:
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        return unused.getsockname()[1]

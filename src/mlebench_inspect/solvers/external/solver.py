@@ -1,0 +1,166 @@
+"""Running an agent's `start.sh` in the sandbox."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from anyio.to_thread import run_sync
+from inspect_ai.log import transcript
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+
+from mlebench_inspect._inspect_private import stop_before_start
+from mlebench_inspect.attempts.host import temporary_file
+from mlebench_inspect.attempts.live import LiveAttempt, current_attempt
+from mlebench_inspect.errors import MlebenchError, SandboxError
+from mlebench_inspect.sandboxes import Run, Workspace
+from mlebench_inspect.solvers.external.folder import AgentFolder, Settings
+from mlebench_inspect.solvers.external.logs import Logs
+from mlebench_inspect.solvers.external.model_calls import ModelCalls
+from mlebench_inspect.text import as_on_screen, clip, fenced
+
+STORE_KEY = "mlebench:external"
+VALIDATOR_PORT = 5000
+NO_TIME_LIMIT = 10**9
+
+_SUPERVISOR = Path(__file__).with_name("inside") / "supervisor.py"
+_NOT_STARTED = "mlebench: the agent was not started: "
+_KILLED = 137
+
+
+@solver
+def external(
+    agent: str | None = None,
+    args: list[str] | str | None = None,
+    env: dict[str, str] | None = None,
+    build: bool = True,
+) -> Solver:
+    """Run an agent that is a program of its own. Its calls to OpenAI's or Anthropic's API go to the eval's model.
+
+    Args:
+        agent: A folder with a `start.sh` and, optionally, a `Dockerfile` and a `settings.yaml`; or `aideml` or
+            `openhands-sdk`.
+        args: Arguments for `start.sh`, after those of the settings.
+        env: Environment variables, over those of the settings.
+        build: False says that the sandbox already has what the agent's Dockerfile installs.
+    """
+    try:
+        if not isinstance(build, bool):
+            raise MlebenchError(f"-S build must be true or false, not {build!r}.")
+        folder = AgentFolder.find(agent)
+        settings = _with_arguments(folder.settings(), args, env)
+        files = folder.pack()  # Now, so that an edit during a run of days reaches none of its attempts.
+    except (MlebenchError, OSError) as error:
+        raise stop_before_start(str(error)) from None
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        attempt = current_attempt()
+        if build and folder.has_dockerfile:
+            _require_image(attempt.workspace, folder.path)
+        logs, calls = Logs(attempt), ModelCalls(attempt.workspace.settings)
+        record: dict[str, Any] = {"files": await _install(attempt, files), "logs": str(logs.archive), "exit_code": None}
+        state.store.set(STORE_KEY, record)
+        transcript().info(f"Starting {folder.path}. Its logs are kept in {logs.archive}.", source="external")
+        run = None
+        try:
+            async with logs.kept(), calls.served(state):
+                run = await _run(attempt, settings, calls)
+        except ExceptionGroup as group:
+            raise _first(group) from None
+        assert run is not None
+        state.store.set(STORE_KEY, record | {"exit_code": run.exit_code})
+        _report(attempt, run)
+        if not run.success:
+            calls.raise_failure()  # An API that is out of credit says so with a 400 too.
+        return state
+
+    return solve
+
+
+def dockerfile_folder(arguments: dict[str, Any]) -> Path | None:
+    """What has to be built before `external(**arguments)` can run."""
+    folder = AgentFolder.find(arguments.get("agent"))
+    return folder.path if arguments.get("build", True) and folder.has_dockerfile else None
+
+
+def _with_arguments(settings: Settings, args: Any, env: Any) -> Settings:
+    listed = [] if args is None else args if isinstance(args, list) else [args]
+    given = Settings.parse({"args": listed, "env": {} if env is None else env}, "-S")
+    return settings.model_copy(update={"args": settings.args + given.args, "env": settings.env | given.env})
+
+
+def _require_image(box: Workspace, folder: Path) -> None:
+    """The task builds it if it can see this solver, which it cannot inside a chain or another solver."""
+    if not (box.env.layer.folder == folder if box.env.layer else box.settings.builds(folder)):
+        raise SandboxError(
+            f"This sandbox's image was not built from the agent's Dockerfile. Pass -T image={folder}, "
+            "or -S build=false if the sandbox already has what the agent needs."
+        )
+
+
+async def _install(attempt: LiveAttempt, files: bytes) -> str:
+    """Returns the hash under which the agent's files are in the artifact store."""
+    with temporary_file("agent.tar") as archive:
+        await run_sync(archive.write_bytes, files)
+        await attempt.workspace.unpack(archive, attempt.workspace.paths.agent)
+    digest = await run_sync(attempt.recorder.artifacts.add_bytes, files)
+    first = attempt.folder / "agent.sha256"
+    if not first.exists():
+        first.write_text(digest)
+    elif first.read_text() != digest:
+        attempt.recorder.note("The agent's files changed before the attempt was resumed.")
+    return digest
+
+
+async def _run(attempt: LiveAttempt, settings: Settings, calls: ModelCalls) -> Run:
+    box = attempt.workspace
+    supervisor = f"{box.paths.scratch}/.supervisor.py"
+    await box.env.write_file(supervisor, _SUPERVISOR.read_text(encoding="utf-8"))
+    arguments = {
+        "cmd": ["bash", f"{box.paths.agent}/start.sh", *settings.args],
+        "env": settings.env | _environment(attempt, settings.steps) | calls.environment,
+        "port": VALIDATOR_PORT,
+        "bridge_port": calls.port,
+        "validator": box.paths.validator,
+        "scratch": box.paths.scratch,
+        "log": f"{box.paths.logs}/output.log",
+        "not_started": _NOT_STARTED,
+    }
+    run = await box.run([box.env.python, "-I", "-S", supervisor, json.dumps(arguments)], None, cwd=box.paths.agent)
+    if not run.success and run.output.startswith(_NOT_STARTED):
+        raise SandboxError(run.output.removeprefix(_NOT_STARTED).strip())
+    return run
+
+
+def _environment(attempt: LiveAttempt, default_steps: int) -> dict[str, str]:
+    paths, meter, conditions = attempt.workspace.paths, attempt.meter, attempt.recorder.record.conditions
+    steps, seconds = meter.limit_steps(default_steps), meter.seconds_left()
+    meter.resume_steps(None, steps)  # Only the agent knows what its steps are, so the record claims no count.
+    hidden = conditions is not None and conditions.description == "obfuscated"
+    return {
+        "COMPETITION_ID": "competition" if hidden else attempt.entry.id,
+        "DATA_DIR": paths.data,
+        "SUBMISSION_DIR": paths.submission_dir,
+        "LOGS_DIR": paths.logs,
+        "CODE_DIR": paths.code,
+        "AGENT_DIR": paths.agent,
+        "INSTRUCTIONS_FILE": paths.instructions,
+        "TIME_LIMIT_SECS": str(NO_TIME_LIMIT if seconds is None else max(int(seconds), 1)),
+        "STEP_LIMIT": str(steps),
+        "RESUMED": str(int(attempt.resumed)),
+    }
+
+
+def _report(attempt: LiveAttempt, run: Run) -> None:
+    output = as_on_screen(run.output)
+    # An agent outlives scripts that ran out of memory, so the count of kills alone says nothing about its own end.
+    problem = run.problem if run.exit_code == _KILLED or not run.out_of_memory else None
+    ending = f"The agent exited with code {run.exit_code}.{f' {problem}' if problem else ''}"
+    transcript().info(f"{ending}\n\n{fenced(clip(output, 20_000, head=0))}", source="external")
+    if not run.success:
+        attempt.recorder.note(f"{ending} Its output ends:\n\n{fenced(output[-1500:])}" if output else ending)
+
+
+def _first(group: BaseExceptionGroup) -> BaseException:
+    """The log then names the cause, and not a task group."""
+    error = group.exceptions[0]
+    return _first(error) if isinstance(error, BaseExceptionGroup) else error

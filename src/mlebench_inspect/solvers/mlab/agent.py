@@ -1,0 +1,119 @@
+"""The `mlab` solver: reflect, plan, check the facts, take one action, and write it in the log."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+
+from inspect_ai.log import transcript
+from inspect_ai.model import ChatMessage, get_model
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.util import checkpointer, span
+
+from mlebench_inspect.attempts.live import current_attempt
+from mlebench_inspect.attempts.meter import describe_seconds
+from mlebench_inspect.solvers.arguments import require_number, require_seconds, require_whole
+from mlebench_inspect.solvers.asking import Asker, follow_up, text_of
+from mlebench_inspect.solvers.mlab import prompts
+from mlebench_inspect.solvers.mlab.actions import Actions
+from mlebench_inspect.solvers.mlab.log import ResearchLog, Step
+from mlebench_inspect.solvers.mlab.replies import MalformedReplyError, Move, parse_move
+from mlebench_inspect.solvers.progress import Files, conclude, count_steps_to
+from mlebench_inspect.solvers.tools import TIMEOUT
+from mlebench_inspect.text import clip, one_line
+
+_ENTRY_LENGTH = 700
+_DIGEST_LENGTH = 5_000
+
+
+@solver
+def mlab(
+    steps: int = 2000,
+    retries: int = 10,
+    recent_steps: int = 3,
+    timeout: float = TIMEOUT,
+    temperature: float | None = None,
+) -> Solver:
+    """A research agent with file and script actions. It keeps a log, and reflects, plans and checks before it acts.
+
+    The model role `feedback` sums up long observations and the log. By default it is the model under test.
+
+    Args:
+        steps: Actions. The task's `steps` argument overrides it.
+        retries: How often to ask again for a reply of the right form, before that step is lost.
+        recent_steps: Steps that the model sees in full, beside the log.
+        timeout: Seconds that one script may run.
+        temperature: For both models, unless they have one of their own or take none.
+    """
+    for name, value, least in (("steps", steps, 1), ("retries", retries, 0), ("recent_steps", recent_steps, 1)):
+        require_whole(name, value, least)
+    require_seconds("timeout", timeout)
+    require_number("temperature", temperature, 0, 2, optional=True)
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        attempt = current_attempt()
+        meter = attempt.meter
+        meter.limit_steps(steps)
+        researcher, assistant = Asker(get_model(), temperature), Asker(get_model(role="feedback"), temperature)
+        actions = Actions(researcher, assistant, timeout)
+        log = ResearchLog(attempt.folder / "research-log.jsonl", recent_steps)
+        files = Files()
+        opening = partial(prompts.next_step, attempt.instructions, actions.describe(), describe_seconds(timeout), log)
+        try:
+            async with checkpointer() as checkpoints:
+                if log.recent:
+                    last = log.recent[-1]
+                    actions.pushed_back, actions.finished = last.pushed_back, last.finished
+                    count_steps_to(last.number)
+                    await files.restore(last.code)
+                while meter.steps_left() and not actions.finished and checkpoints.attempt != "resume_for_scoring":
+                    await checkpoints.tick()
+                    async with span(f"Step {meter.steps + 1}", type="research"):
+                        move = await _decide(researcher, partial(opening, meter.left()), retries)
+                        step = await _act(meter.steps + 1, move, actions)
+                        step.code = await files.keep()
+                        log.add(await _written_up(step, log, assistant))
+                        meter.count_step()
+        finally:
+            conclude(state, f"Research log:\n\n{log.text}")
+        return state
+
+    return solve
+
+
+async def _decide(researcher: Asker, prompt: Callable[[float], str], retries: int) -> Move | None:
+    correction: list[ChatMessage] = []
+    for _ in range(retries + 1):
+        reply = text_of(await researcher.ask(prompt, correction))
+        try:
+            return parse_move(reply)
+        except MalformedReplyError as error:
+            correction = follow_up(reply, f"{error} {prompts.FORMAT}")
+    return None
+
+
+async def _act(number: int, move: Move | None, actions: Actions) -> Step:
+    observation = await actions.take(move.action, move.arguments) if move else "No reply had the right form."
+    step = Step(
+        number=number,
+        move=move,
+        observation=clip(observation, prompts.OBSERVATION_LENGTH, head=0.3),
+        entry="",
+        pushed_back=actions.pushed_back,
+        finished=actions.finished,
+    )
+    transcript().info(prompts.recount(step), source=f"Step {number}: {clip(move.action, 40) if move else 'no action'}")
+    return step
+
+
+async def _written_up(step: Step, log: ResearchLog, assistant: Asker) -> Step:
+    """The step with its line for the log, and with a digest of the whole log if that has grown too long."""
+    outcome, deed, digest = step.observation, "", None
+    if len(outcome) > _ENTRY_LENGTH:
+        outcome = text_of(await assistant.ask(partial(prompts.summarise, step))) or outcome
+    if step.move:
+        arguments = {key: value for key, value in step.move.arguments.items() if key != "content"}
+        deed = one_line(f"{step.move.action} {json.dumps(arguments, ensure_ascii=False)}", 250) + " → "
+    entry = f"Step {step.number}: {deed}{one_line(outcome, _ENTRY_LENGTH, head=0.3)}"
+    if len(whole := f"{log.text}\n{entry}") > prompts.LOG_LENGTH:
+        digest = clip(text_of(await assistant.ask(partial(prompts.condense, whole))) or whole, _DIGEST_LENGTH, head=0.3)
+    return step.model_copy(update={"entry": entry, "digest": digest})

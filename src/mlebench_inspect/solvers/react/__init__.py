@@ -1,0 +1,1 @@
+"""Inspect's ReAct agent, fitted to a long attempt."""

@@ -1,0 +1,152 @@
+"""The `react` solver."""
+
+from inspect_ai import agent
+from inspect_ai.agent import AgentPrompt, AgentState, AgentSubmit, as_solver
+from inspect_ai.model import ChatMessage, ChatMessageTool, ChatMessageUser, CompactionSummary, get_model
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.tool import Tool, ToolDef, ToolError
+from inspect_ai.util import Checkpointer, checkpointer
+from pydantic import BaseModel
+
+from mlebench_inspect.attempts.live import current_attempt
+from mlebench_inspect.attempts.meter import describe_seconds
+from mlebench_inspect.solvers.arguments import require_number, require_seconds, require_whole
+from mlebench_inspect.solvers.diary import Diary
+from mlebench_inspect.solvers.progress import Files, count_steps_to
+from mlebench_inspect.solvers.react.counting import EstimatingModel
+from mlebench_inspect.solvers.tools import TIMEOUT, agent_tools
+
+_SYSTEM = """\
+You are an expert in machine-learning competitions, and you work on your own: nobody will answer a question. Look at \
+the data first. Get a valid submission in place early, then improve it for as long as your budget allows, judging \
+each change on held-out training data. Whatever file is in place when the budget runs out is graded, so replace it \
+only with a better one. Keep your scripts in the code folder. A command is stopped after {timeout}. Call `submit` \
+only when you no longer expect to gain anything, since that ends the attempt. As you begin: {budget}"""
+
+_GO_ON = "Go on by calling a tool, or call `submit` if you have finished."
+_SUMMARY = "Keep the paths of files, each approach with its validation score, and which one is in the submission now."
+
+
+@solver
+def react(steps: int = 500, timeout: float = TIMEOUT, compaction: float = 0.75) -> Solver:
+    """Inspect's ReAct agent with bash, Python, an editor and the validator.
+
+    Args:
+        steps: Turns of the model. The task's `steps` argument overrides it.
+        timeout: Seconds that one command may run.
+        compaction: When to replace the conversation by a summary: a share of the model's context, or a count of tokens.
+    """
+    require_whole("steps", steps, 1)
+    require_seconds("timeout", timeout)
+    require_number("compaction", compaction, 0.01)
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        attempt = current_attempt()
+        attempt.meter.limit_steps(steps)
+        # Entered here and not by the agent, whose conversation would go back to the last checkpoint.
+        async with checkpointer() as checkpoints:
+            turns = Turns(checkpoints)
+            state.messages.extend(await turns.resume())
+            if turns.submitted or not attempt.meter.steps_left() or checkpoints.attempt == "resume_for_scoring":
+                return state
+            system = _SYSTEM.format(timeout=describe_seconds(timeout), budget=attempt.meter.left())
+            loop = agent.react(
+                prompt=AgentPrompt(system, handoff_prompt=None, assistant_prompt=None, submit_prompt=None),
+                tools=agent_tools(timeout),
+                model=EstimatingModel(get_model()),
+                submit=AgentSubmit(tool=turns.submit_tool(), keep_in_messages=True),
+                on_continue=turns.go_on,
+                compaction=CompactionSummary(
+                    threshold=float(compaction) if compaction <= 1 else int(compaction),
+                    memory=False,
+                    instructions=_SUMMARY,
+                ),
+                truncation="auto",
+            )
+            turns.start_after(state.messages)
+            state = await as_solver(loop)(state, generate)
+            if turns.submitted:
+                await turns.record(state.messages)
+        return state
+
+    return solve
+
+
+class Turn(BaseModel):
+    step: int
+    messages: list[ChatMessage]
+    code: str | None
+    pushed_back: bool
+    submitted: bool
+
+
+class Turns:
+    """What happens between turns: each is counted and kept on the host, and the model is told what it has left."""
+
+    def __init__(self, checkpoints: Checkpointer) -> None:
+        self._attempt = current_attempt()
+        self._checkpoints = checkpoints
+        self._diary = Diary(self._attempt.folder / "turns.jsonl", Turn)
+        self._files = Files()
+        self._kept: set[str | None] = set()
+        self._pushed_back = False
+        self.submitted = False
+
+    async def resume(self) -> list[ChatMessage]:
+        """The conversation before an interruption, from its last summary on."""
+        messages: list[ChatMessage] = []
+        code = None
+        for turn in self._diary.read():
+            for message in turn.messages:
+                if "summary" in (message.metadata or {}):
+                    messages.clear()
+                messages.append(message)
+            code, self._pushed_back, self.submitted = turn.code, turn.pushed_back, turn.submitted
+            count_steps_to(turn.step)
+        await self._files.restore(code)
+        if messages and not self.submitted:
+            news = "The machine was restarted. Your source files and submission are back; other files may be gone."
+            messages.append(ChatMessageUser(content=f"{news} {self._attempt.meter.left()}"))
+        return messages
+
+    def start_after(self, messages: list[ChatMessage]) -> None:
+        self._kept = {message.id for message in messages}
+
+    async def record(self, messages: list[ChatMessage]) -> None:
+        new: list[ChatMessage] = [each for each in messages if each.id not in self._kept and each.role != "system"]
+        self._kept.update(each.id for each in new)
+        step, code = self._attempt.meter.steps, await self._files.keep()
+        self._diary.append(
+            Turn(step=step, messages=new, code=code, pushed_back=self._pushed_back, submitted=self.submitted)
+        )
+
+    async def go_on(self, state: AgentState) -> bool | AgentState:
+        meter, last = self._attempt.meter, state.messages[-1]
+        meter.count_step()
+        if isinstance(last, ChatMessageTool) and last.error is None and isinstance(last.content, str):
+            # A user message here would make providers drop the model's reasoning so far.
+            last.content += f"\n\n{meter.left()}"
+        else:
+            urging = "" if isinstance(last, ChatMessageTool) else f"{_GO_ON} "
+            state.messages.append(ChatMessageUser(content=urging + meter.left()))
+        await self.record(state.messages)
+        await self._checkpoints.tick()
+        return state if meter.steps_left() else False
+
+    def submit_tool(self) -> Tool:
+        async def submit(answer: str = "") -> str:
+            """End the attempt, and hand in the submission file as it is now.
+
+            Args:
+                answer: A few words on what you did.
+            """
+            verdict = await self._attempt.validate()
+            if not verdict.valid and not self._pushed_back:
+                self._pushed_back = True
+                raise ToolError(f"Not handed in. {verdict.message} Mend that: your next call of `submit` is final.")
+            if not self.submitted:
+                self.submitted = True
+                self._attempt.meter.count_step()
+            return answer or "Handed in."
+
+        return ToolDef(submit, parallel=False).as_tool()

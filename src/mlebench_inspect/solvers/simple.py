@@ -1,0 +1,63 @@
+"""The solvers that need no model: a floor for the scores, and a check that everything around an agent works."""
+
+from inspect_ai.log import transcript
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+
+from mlebench_inspect.attempts.live import current_attempt
+from mlebench_inspect.sandboxes import workspace
+from mlebench_inspect.solvers import scripts
+from mlebench_inspect.solvers.arguments import require_seconds
+from mlebench_inspect.solvers.progress import conclude
+from mlebench_inspect.text import clip, fenced
+
+_UNSUITED = 3  # as train_baseline.py exits; importing it would load scikit-learn
+
+
+@solver
+def dummy() -> Solver:
+    """Hand in the sample submission."""
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        await _place_sample()
+        return conclude(state, "Handed in the sample submission.")
+
+    return solve
+
+
+@solver
+def baseline(timeout: float = 3600) -> Solver:
+    """Train scikit-learn models on a competition's tables or text. Elsewhere, hand in the sample submission.
+
+    Args:
+        timeout: Seconds that training may take.
+    """
+    require_seconds("timeout", timeout)
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        attempt = current_attempt()
+        box, paths = attempt.workspace, attempt.workspace.paths
+        script, trained = f"{paths.code}/train_baseline.py", f"{paths.scratch}/trained.csv"
+        await _place_sample()  # First, so that there is a result whenever a limit strikes.
+        await box.env.write_file(script, scripts.source("train_baseline.py"))
+        metric = attempt.prepared.competition.metric.name
+        run = await box.run(["python3", script, paths.data, paths.submission, trained, metric], timeout)
+        transcript().info(fenced(run.output), source="baseline")
+        outcome = clip(run.output.strip().rpartition("\n")[2], 500)
+        if not run.success:
+            reason = f"{outcome}." if run.exit_code == _UNSUITED else f"training failed. {run.problem or outcome}"
+        elif (verdict := await attempt.validate(trained, keep=True)).valid and verdict.submission:
+            await attempt.put_back(verdict.submission)
+            return conclude(state, outcome)
+        else:
+            reason = f"the models' predictions were not valid. {verdict.message}"
+        fallback = f"Handed in the sample submission, because {reason}"
+        attempt.recorder.note(fallback)
+        return conclude(state, fallback)
+
+    return solve
+
+
+async def _place_sample() -> None:
+    # From the host, because a few competitions give the agent their sample only inside an archive.
+    box = workspace()
+    await box.copy_in(current_attempt().prepared.sample_submission, box.paths.submission)

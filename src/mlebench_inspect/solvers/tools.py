@@ -1,0 +1,84 @@
+"""Tools for any agent that works on a competition."""
+
+import json
+import secrets
+
+from inspect_ai import tool as inspect_tools
+from inspect_ai.tool import Tool, ToolDef, ToolError, text_editor, tool
+
+from mlebench_inspect.attempts.validator import validate_submission
+from mlebench_inspect.sandboxes import Run, workspace
+from mlebench_inspect.text import as_on_screen, clip
+
+TIMEOUT = 32_400
+_OUTPUT_LENGTH = 12_000
+_MAX_COMMAND_BYTES = 100_000  # Linux takes 128 KiB in one argument.
+
+
+def agent_tools(timeout: float = TIMEOUT) -> list[Tool]:
+    """`bash`, `python`, `text_editor` and `validate_submission`.
+
+    Unlike with Inspect's own `bash` and `python`, a command that exhausts its time, memory or processes is stopped with
+    all that it started, and the agent is told why.
+
+    Args:
+        timeout: Seconds that one command may run.
+    """
+    return [bash(timeout), python(timeout), text_editor(), validate_submission()]
+
+
+@tool(viewer=ToolDef(inspect_tools.bash()).viewer, parallel=False)
+def bash(timeout: float = TIMEOUT) -> Tool:
+    async def execute(command: str, background: bool = False) -> str:
+        """Run a command in a new shell, in the code folder. Whatever it starts is stopped when it returns.
+
+        Args:
+            command: The bash command.
+            background: Return at once and leave the command running, with its output in a file that you can read.
+        """
+        box = workspace()
+        if "\0" in command or len(json.dumps(command)) > _MAX_COMMAND_BYTES:
+            raise ToolError("The command is too long or holds a null character. Write it to a file with the editor.")
+        if not background:
+            return describe_run(await box.run(["bash", "-c", command], timeout, output_limit=1 << 20))
+        log = f"{box.paths.logs}/background-{secrets.token_hex(3)}.log"
+        launch = 'set -m; nohup bash -c "$0" > "$1" 2>&1 < /dev/null & echo $!'
+        result = await box.env.exec(["bash", "-c", launch, command, log], env={"PYTHONUNBUFFERED": "1"})
+        if not result.success:
+            raise ToolError(f"The command could not be started: {result.stderr[-1000:]}")
+        return f"It runs as process {result.stdout.strip()}, and its output goes to {log}."
+
+    return execute
+
+
+@tool(viewer=ToolDef(inspect_tools.python()).viewer, parallel=False)
+def python(timeout: float = TIMEOUT) -> Tool:
+    async def execute(code: str) -> str:
+        """Run Python code as a new script, in the code folder. Only files last from one call to the next.
+
+        Args:
+            code: The script. You see only what it prints.
+        """
+        box = workspace()
+        script = f"{box.paths.scratch}/script-{secrets.token_hex(3)}.py"
+        await write_text(script, code)
+        launch = 'PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" exec python3 "$0"'
+        return describe_run(await box.run(["sh", "-c", launch, script], timeout, output_limit=1 << 20))
+
+    return execute
+
+
+async def write_text(path: str, text: str, append: bool = False) -> None:
+    """Write as the agent. A failure is the agent's to deal with, and does not end the attempt."""
+    box = workspace()
+    script = f'mkdir -p "${{0%/*}}" && cat {">>" if append else ">"} "$0"'
+    result = await box.env.exec(
+        ["sh", "-c", script, box.paths.resolve(path)], text.encode(errors="replace"), timeout=60
+    )
+    if not result.success:
+        raise ToolError(f"{path} could not be written: {result.stderr.strip()[-500:]}")
+
+
+def describe_run(run: Run) -> str:
+    output = clip(as_on_screen(run.output), _OUTPUT_LENGTH, head=0.3) or "(no output)"
+    return output if run.success else f"{output}\n\nThe command failed. {run.problem or f'Exit code {run.exit_code}.'}"
