@@ -1,0 +1,64 @@
+"""The words under a score in `inspect view`."""
+
+from mlebench_inspect.attempts.record import Attempt
+from mlebench_inspect.benchmark.grade import Report
+
+_ENDINGS = {
+    "time": "The time limit ended the attempt.",
+    "tokens": "The token limit ended the attempt.",
+    "cost": "The cost limit ended the attempt.",
+    "steps": "The attempt used all its steps.",
+    "other": "A limit or an operator ended the attempt.",
+}
+
+
+def explain(record: Attempt, metric: str) -> str:
+    report = Report(**record.report)
+    parts = []
+    if record.error:
+        parts.append(f"Error, not the agent's failure: {record.error}")
+        if report.status in ("graded", "invalid"):
+            parts.append("What follows is for the last file that was saved.")
+    if report.status == "graded":
+        parts.append(_standing(report, metric))
+    elif report.status == "invalid":
+        parts.append(f"The submission is invalid. {report.error}")
+    elif not record.error:
+        parts.append("The agent left no submission.")
+    source = "" if record.medal_source == "kaggle" else f" (from the {record.medal_source}, not from Kaggle's teams)"
+    parts.append(
+        f"Thresholds{source}: gold {_number(report.gold_threshold)}, silver {_number(report.silver_threshold)}, "
+        f"bronze {_number(report.bronze_threshold)}, median {_number(report.median_threshold)}."
+    )
+    if record.ended_by:
+        parts.append(_ENDINGS[record.ended_by])
+    return "\n\n".join([*parts, *record.notes])
+
+
+def medal(report: Report) -> str | None:
+    won = {"gold": report.gold_medal, "silver": report.silver_medal, "bronze": report.bronze_medal}
+    return next((name for name in won if won[name]), None)
+
+
+def _standing(report: Report, metric: str) -> str:
+    if report.score is None:
+        return f"No medal: the submission is valid, but its {metric} is undefined."
+    won = medal(report)
+    headline = f"{won.capitalize()} medal" if won else "No medal"
+    direction = "lower" if report.is_lower_better else "higher"
+    place = "above the median" if report.above_median else "not above the median"
+    if report.percentile is not None:
+        place += f", at percentile {report.percentile:.0f}"
+    text = f"{headline}: {_number(report.score)} ({metric}; {direction} is better) is {place}."
+    if won == "gold":
+        return text
+    following, threshold = {
+        None: ("bronze", report.bronze_threshold),
+        "bronze": ("silver", report.silver_threshold),
+        "silver": ("gold", report.gold_threshold),
+    }[won]
+    return f"{text} It is {_number(abs(threshold - report.score))} short of {following}."
+
+
+def _number(value: float) -> str:
+    return f"{value:.6f}".rstrip("0").rstrip(".")

@@ -1,0 +1,113 @@
+"""Grading a finished log again, from the files that its attempts saved."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import anyio
+from inspect_ai.log import (
+    EvalSpec,
+    ProvenanceData,
+    edit_score,
+    read_eval_log,
+    read_eval_log_sample,
+    recompute_metrics,
+    write_eval_log,
+)
+from inspect_ai.scorer import Score, ScoreEdit
+
+from mlebench_inspect._version import __version__
+from mlebench_inspect.attempts.evidence import STORE_KEY, Evidence
+from mlebench_inspect.attempts.ledger import Ledger, artifacts_of_run
+from mlebench_inspect.attempts.logs import SCORER, LoggedAttempt, from_metadata, latest_score_name, read_attempts
+from mlebench_inspect.attempts.record import Attempt
+from mlebench_inspect.attempts.recorder import parse_evidence
+from mlebench_inspect.data.atomic import replacing
+from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.scorers.grading import Grader
+from mlebench_inspect.scorers.medals import as_score, with_data_dir
+
+_TRANSCRIPT = {"messages", "events", "attachments", "events_data"}
+
+
+@dataclass(frozen=True)
+class Regraded:
+    before: LoggedAttempt
+    after: Attempt
+    score: Score | None = None
+    """What goes into the log; `None` where nothing has changed."""
+    problem: str | None = None
+    """Why it could not be graded. The log then keeps what it had."""
+
+
+def regrade(log: Path, data_dir: str | None = None, write: bool = True) -> list[Regraded]:
+    """Grade every attempt with its snapshots and search nodes, and replace the log if any result has changed."""
+    run = read_attempts(log)
+    if run.header.status == "started":
+        raise MlebenchError(f"{log} is not finished. If its run was killed, run `inspect log recover` on it first.")
+    results = [_regrade_attempt(log, run.header.eval, attempt, data_dir) for attempt in run.attempts]
+    if write and any(result.score for result in results):
+        _rewrite(log, results)
+    return results
+
+
+def _regrade_attempt(log: Path, spec: EvalSpec, before: LoggedAttempt, data_dir: str | None) -> Regraded:
+    evidence = _evidence(log, spec, before)
+    if evidence is None:  # It never started, and stays an error.
+        return Regraded(before, before.record)
+    evidence = with_data_dir(evidence, data_dir)
+    grader = Grader(evidence, evidence.artifacts(log))
+    report = anyio.run(grader.grade_result)
+    if report.status == "error":
+        return Regraded(before, before.record, problem=report.error)
+    anyio.run(grader.grade_history)
+    score = as_score(grader.record, evidence)
+    was = before.record.model_copy(update={"search": before.search()})
+    if grader.failure and _ungraded(grader.record) > _ungraded(was):
+        return Regraded(before, before.record, problem=grader.failure)
+    changed = _substance(from_metadata(score.metadata or {})) != _substance(was)
+    return Regraded(before, grader.record, score if changed else None, grader.failure)
+
+
+def _evidence(log: Path, spec: EvalSpec, attempt: LoggedAttempt) -> Evidence | None:
+    summary = attempt.summary
+    sample = read_eval_log_sample(str(log), summary.id, summary.epoch, exclude_fields=_TRANSCRIPT)
+    if STORE_KEY in sample.store:
+        return parse_evidence(sample.store[STORE_KEY])
+    # The eval was killed before the sample's store was written.
+    progress = Ledger(artifacts_of_run(log, spec.task_id), spec.task_id, summary.id, summary.epoch).read()
+    if progress is None:
+        return None
+    progress.evidence.fault = progress.evidence.fault or summary.error or "The eval was killed."
+    return progress.evidence
+
+
+def _ungraded(record: Attempt) -> int:
+    snapshots = sum(snapshot.valid is None for snapshot in record.snapshots)
+    return snapshots + sum(node.test_score is None for node in record.search)
+
+
+def _substance(record: Attempt) -> dict[str, Any]:
+    return record.model_dump(exclude={"report": {"created_at", "submission_path"}})
+
+
+def _rewrite(path: Path, results: list[Regraded]) -> None:
+    log = read_eval_log(str(path))
+    provenance = ProvenanceData(author=f"mlebench regrade {__version__}")
+    for result in results:
+        if score := result.score:
+            summary = result.before.summary
+            edit = ScoreEdit(
+                value=score.value,
+                answer=score.answer,
+                explanation=score.explanation,
+                metadata=score.metadata or {},
+                provenance=provenance,
+            )
+            name = latest_score_name(summary.scores or {}) or SCORER
+            edit_score(log, summary.id, name, edit, recompute_metrics=False, epoch=summary.epoch)
+    recompute_metrics(log)
+    if log.results:  # Inspect counts the samples that are there, which would make a stopped run look complete.
+        log.results.total_samples = len(log.eval.dataset.sample_ids or ()) * (log.eval.config.epochs or 1)
+    with replacing(path) as temporary:
+        write_eval_log(log, temporary)
