@@ -1,0 +1,44 @@
+"""Inspect's checkpoints, wherever they can work."""
+
+import logging
+from datetime import timedelta
+from functools import cache
+
+from inspect_ai.util import CheckpointConfig, TimeInterval
+
+from mlebench_inspect._inspect_private import fetch_restic, restic_path
+from mlebench_inspect.data.network import offline
+from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.sandboxes import SandboxSettings
+from mlebench_inspect.sandboxes.backend import BACKENDS, Paths
+
+INTERVAL = timedelta(minutes=10)
+
+logger = logging.getLogger(__name__)
+
+
+def checkpoint_config(wanted: bool | None, settings: SandboxSettings) -> CheckpointConfig | bool:
+    """By default they are on if restic is at hand, or can be fetched for a run in a real sandbox."""
+    if wanted is False:
+        return False
+    if not (restic_path().exists() or ((wanted or settings.isolated) and _fetched_restic())):
+        if wanted:
+            raise MlebenchError(f"Checkpoints need restic, which could not be downloaded. Put it at {restic_path()}.")
+        return False
+    # Inspect copies a sandbox's files as root, and puts them back at the same paths.
+    paths = Paths()
+    folders = [paths.code, paths.logs, paths.submission_dir] if BACKENDS[settings.sandbox].harness_user else []
+    return CheckpointConfig(trigger=TimeInterval(every=INTERVAL), sandbox_paths={"default": folders})
+
+
+@cache
+def _fetched_restic() -> bool:
+    """Now, so that a failed download is not an error in every sample."""
+    if offline():
+        return False
+    try:
+        fetch_restic()
+    except (RuntimeError, OSError) as failure:
+        logger.info(f"restic could not be downloaded: {failure}")
+        return False
+    return True

@@ -1,0 +1,65 @@
+"""The probability that a model gives to each token of a text, with no chat template around it."""
+
+import math
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from anyio.to_thread import run_sync
+from inspect_ai.model import GenerateConfig, Model, ModelName
+
+from mlebench_inspect.errors import MlebenchError
+
+SERVED = ("vllm-completions", "openai-api-completions")
+CHARACTERS_PER_TOKEN = 2
+"""Too few for nearly any text, since a served model's tokenizer is not at hand."""
+_HOW = f"Use --model hf/NAME, or a server that returns prompt_logprobs through {' or '.join(SERVED)}."
+
+_one_at_a_time = threading.Lock()
+
+
+async def token_probabilities(model: Model, text: str, window: int) -> list[float]:
+    """Of every token but the first, which has nothing before it."""
+    provider = ModelName(model).api
+    if provider == "hf":
+        return await run_sync(_local, model.api, text, window)
+    if provider not in SERVED:
+        raise MlebenchError(f"{model} does not give the probabilities of a text as it stands. {_HOW}")
+    probabilities = []
+    step = window * CHARACTERS_PER_TOKEN
+    for start in range(0, len(text), step):
+        piece = text[start : start + step]
+        output = await model.generate(piece, config=GenerateConfig(prompt_logprobs=1, max_tokens=1))
+        if not output.empty and output.stop_reason == "model_length" and not output.choices[0].prompt_logprobs:
+            raise MlebenchError(f"The text overflows the context of {model}. Pass a smaller -T window.")
+        found = None if output.empty else output.choices[0].prompt_logprobs
+        if found is None and len(piece.split()) > 1:  # A last piece of one token has none.
+            raise MlebenchError(f"The server of {model} returned no prompt_logprobs. {_HOW}")
+        probabilities += [math.exp(token.logprob) for token in found.content] if found else []
+    return probabilities
+
+
+def windows(tokens: int, window: int) -> Iterator[tuple[int, int, int]]:
+    """The start, the first token to count and the end of each. Later ones begin with half a window of context."""
+    counted = 1
+    while counted < tokens:
+        start = 0 if counted == 1 else counted - window // 2
+        end = min(start + window, tokens)
+        yield start, counted, end
+        counted = end
+
+
+def _local(api: Any, text: str, window: int) -> list[float]:
+    """Inspect's `hf` provider has loaded the model, but gives no probabilities for a prompt."""
+    import torch
+
+    probabilities: list[float] = []
+    with _one_at_a_time, torch.inference_mode():
+        network = api.model
+        ids = api.tokenizer(text, return_tensors="pt", verbose=False).input_ids[0].to(network.device)
+        window = min(window, getattr(network.config, "max_position_embeddings", None) or window)
+        for start, first, end in windows(len(ids), window):
+            logits = network(ids[None, start:end]).logits[0, first - start - 1 : -1].float()
+            losses = torch.nn.functional.cross_entropy(logits, ids[first:end], reduction="none")
+            probabilities += losses.neg().exp().tolist()
+    return probabilities

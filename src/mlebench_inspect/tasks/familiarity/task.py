@@ -1,0 +1,94 @@
+"""The task `mlebench_inspect/familiarity`."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+
+from inspect_ai import Task, task
+from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.model import get_model
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+from pydantic import Field, StrictInt
+
+from mlebench_inspect.attempts.familiarity import FAMILIARITY_FORMAT, FAMILIARITY_KEY
+from mlebench_inspect.benchmark import catalog
+from mlebench_inspect.benchmark.documents import Documents
+from mlebench_inspect.benchmark.prepared import locate
+from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.tasks.build import refusing_clearly
+from mlebench_inspect.tasks.familiarity.probabilities import token_probabilities
+from mlebench_inspect.tasks.familiarity.texts import description_of, posts_of
+from mlebench_inspect.tasks.options import Arguments
+
+_MEASURED = "mlebench:familiarity"
+
+
+class FamiliarityOptions(Arguments):
+    split: str = "full"
+    posts: Path | None = None
+    description: Literal["original", "obfuscated"] = "original"
+    window: StrictInt = Field(1024, ge=16)
+
+
+@task
+def familiarity(**arguments: Any) -> Task:
+    """A model's mean token probability on each competition's description and discussion posts.
+
+    docs/contamination.md explains the arguments: `split` or `competitions`, `posts`, `description`, `window` and
+    `data_dir`.
+    """
+    with refusing_clearly():
+        options = FamiliarityOptions.parse(arguments)
+        samples = _samples(options)
+    return Task(
+        dataset=MemoryDataset(samples, name="familiarity"),
+        solver=read_documents(options.window),
+        scorer=token_probability(),
+        metadata={FAMILIARITY_KEY: {"format": FAMILIARITY_FORMAT, "description": options.description}},
+    )
+
+
+def _samples(options: FamiliarityOptions) -> list[Sample]:
+    folder, documents, samples = options.posts and options.posts.expanduser(), Documents(), []
+    for name in options.competitions or catalog.split(options.split):
+        prepared = locate(name, options.data_dir)
+        description = description_of(prepared, options.description == "obfuscated", documents)
+        posts = posts_of(folder, prepared.entry.id) if folder else {}
+        samples.append(Sample(id=prepared.entry.id, input=description, metadata={"posts": posts}))
+    if folder and not any((sample.metadata or {})["posts"] for sample in samples):
+        raise MlebenchError(f"{folder} has no posts for these competitions. Save each as {folder}/<id>/<name>.md.")
+    return samples
+
+
+@solver
+def read_documents(window: int) -> Solver:
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        measured = {}
+        for name, text in {"description": state.input_text, **state.metadata["posts"]}.items():
+            if probabilities := await token_probabilities(get_model(), text, window):
+                measured[name] = {"probability": fmean(probabilities), "tokens": len(probabilities)}
+        state.store.set(_MEASURED, measured)
+        return state
+
+    return solve
+
+
+@scorer(metrics=[mean(), stderr()])
+def token_probability() -> Scorer:
+    """Each document counts the same, whatever its length."""
+
+    async def score(state: TaskState, target: Target) -> Score:
+        measured = state.store.get(_MEASURED)
+        if not measured:
+            raise MlebenchError(f"No text of {state.sample_id} was measured. Each needs two tokens or more.")
+        return Score(
+            value=fmean(each["probability"] for each in measured.values()),
+            metadata={
+                "documents": len(measured),
+                "tokens": sum(each["tokens"] for each in measured.values()),
+                "by_document": measured,
+            },
+        )
+
+    return score

@@ -1,0 +1,56 @@
+"""The texts of a competition: its description, and the discussion posts in a folder of the user's."""
+
+import codecs
+from pathlib import Path
+
+from mlebench_inspect.benchmark.documents import DESCRIPTION, Documents
+from mlebench_inspect.benchmark.obfuscation import OBFUSCATED, obfuscated_description
+from mlebench_inspect.benchmark.prepare import prepare
+from mlebench_inspect.benchmark.prepared import Prepared
+from mlebench_inspect.errors import DownloadError, MlebenchError
+
+MAX_POST_BYTES = 5_000_000
+_SUFFIXES = (".md", ".txt")
+
+
+def description_of(prepared: Prepared, obfuscated: bool, documents: Documents) -> str:
+    """A Kaggle competition's is fetched if need be, so that nobody downloads terabytes for a page of text."""
+    if prepared.entry.from_kaggle:
+        try:
+            return documents.get(prepared, OBFUSCATED if obfuscated else DESCRIPTION).decode(errors="replace")
+        except DownloadError as error:
+            raise DownloadError(
+                f"The description of {prepared.entry.id} is not at hand, and our brief would measure nothing. {error} "
+                "Allow access to github.com, or set MLEBENCH_DOCUMENTS to a mirror."
+            ) from error
+    if obfuscated:
+        return obfuscated_description(prepared)
+    if prepared.entry.complexity == "practice" and not prepared.exists:
+        prepared = prepare(prepared.entry.id, prepared.home.parent)
+    return prepared.require().description()
+
+
+def posts_of(folder: Path, competition_id: str) -> dict[str, str]:
+    """The `.md` and `.txt` files below `<folder>/<id>/`, without empty ones."""
+    posts = {}
+    for path in sorted((folder / competition_id).rglob("*")):
+        name = path.relative_to(folder / competition_id)
+        if path.suffix.lower() in _SUFFIXES and not path.is_dir() and not any(p[0] == "." for p in name.parts):
+            posts[name.as_posix().encode(errors="replace").decode()] = _read(path)
+    return {name: text for name, text in posts.items() if text.strip()}
+
+
+def _read(path: Path) -> str:
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_POST_BYTES:
+            raise MlebenchError(f"{path} is not a file of at most {MAX_POST_BYTES // 10**6} MB. Remove or split it.")
+        content = path.read_bytes()
+        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = content.decode("utf-16" if wide else "utf-8-sig")
+        if "\0" in text:
+            raise UnicodeError
+    except OSError as error:
+        raise MlebenchError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise MlebenchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,19 @@
+# The paper's main setting: 75 competitions × 3 seeds, 24 hours each, on 36 CPUs, 440 GB and one GPU.
+#   inspect eval --run-config tasks/paper.yaml --model openai/o1-preview
+task:
+  task: mlebench_inspect/full
+  args:
+    cpus: 36
+    memory: 440
+    gpus: 1
+    network: true # The paper does not say; its harness sets no restriction.
+solver:
+  solver: mlebench_inspect/aide
+  args:
+    steps: 500
+model_roles:
+  feedback:
+    model: openai/gpt-4o-2024-08-06
+eval_config:
+  epochs: 3
+  time_limit: 86400

@@ -1,0 +1,19 @@
+# The paper's variant with more time: its main setting with 100 hours and 5,000 steps.
+#   inspect eval --run-config tasks/paper_100_hours.yaml --model openai/gpt-4o-2024-08-06
+task:
+  task: mlebench_inspect/full
+  args:
+    cpus: 36
+    memory: 440
+    gpus: 1
+    network: true # The paper does not say; its harness sets no restriction.
+solver:
+  solver: mlebench_inspect/aide
+  args:
+    steps: 5000
+model_roles:
+  feedback:
+    model: openai/gpt-4o-2024-08-06
+eval_config:
+  epochs: 3
+  time_limit: 360000

@@ -1,0 +1,19 @@
+# The paper's CPU-only variant: its main setting with no GPU.
+#   inspect eval --run-config tasks/paper_cpu_only.yaml --model openai/gpt-4o-2024-08-06
+task:
+  task: mlebench_inspect/full
+  args:
+    cpus: 36
+    memory: 440
+    gpus: 0
+    network: true # The paper does not say; its harness sets no restriction.
+solver:
+  solver: mlebench_inspect/aide
+  args:
+    steps: 500
+model_roles:
+  feedback:
+    model: openai/gpt-4o-2024-08-06
+eval_config:
+  epochs: 3
+  time_limit: 86400
