@@ -1,0 +1,157 @@
+"""Reading Inspect logs into launches, with each retried or copied attempt counted once."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from inspect_ai.log import EvalLog
+
+from mlebench_inspect.attempts.logs import (
+    LoggedAttempt,
+    NotOurLogError,
+    from_metadata,
+    latest_score_name,
+    read_attempts,
+)
+from mlebench_inspect.attempts.record import SearchNode, Snapshot
+from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.reports import settings
+from mlebench_inspect.reports.grading_reports import placement, thresholds
+from mlebench_inspect.reports.launches import Launch
+from mlebench_inspect.reports.runs import Competition, Moment, Outcome, ReportError
+from mlebench_inspect.scorers.audits.verdicts import audit_names, verdict_of
+
+
+@dataclass(frozen=True)
+class _Log:
+    header: EvalLog
+    age: tuple[datetime, float]
+    """A regraded copy keeps the time of creation, so the file's own time comes second."""
+    ids: set[str]
+    """Of the task and its samples. Logs that share one are retries, copies or merges of the same launch."""
+    outcomes: list[Outcome]
+
+
+def read_logs(paths: Sequence[Path]) -> tuple[list[Launch], list[Path]]:
+    """The launches, oldest first, and the logs that were passed over because they are of other tasks."""
+    logs, foreign = [], []
+    for path in paths:
+        try:
+            logs.append(_read(path))
+        except NotOurLogError:
+            foreign.append(path)
+        except Exception as error:  # Inspect passes on whatever zipfile, json or pydantic raise.
+            cause = str(error) if isinstance(error, MlebenchError) else f"{type(error).__name__}: {str(error)[:200]}."
+            raise ReportError(f"The log {path} cannot be read. {cause} Restore it, or move it away.") from error
+    families = _families(sorted(logs, key=lambda log: log.age))
+    launches = [(settings.command(family[-1].header), _launch(family)) for family in families]
+    # A launch that died before it recorded any conditions is still part of the run that its command made.
+    known = {command: launch.settings for command, launch in reversed(launches) if "hardware" in launch.settings}
+    return [
+        launch if "hardware" in launch.settings else replace(launch, settings=known.get(command, launch.settings))
+        for command, launch in launches
+    ], foreign
+
+
+def has_search(outcome: Outcome) -> bool:
+    return "search.0" in _metadata(outcome)
+
+
+def search_nodes(outcome: Outcome) -> list[SearchNode]:
+    """Decoded only when asked for, because a tree can be most of a record."""
+    return from_metadata(_metadata(outcome)).search
+
+
+def _metadata(outcome: Outcome) -> dict:
+    name = latest_score_name(outcome.scores)
+    return (outcome.scores[name].metadata or {}) if name else {}
+
+
+def _read(path: Path) -> _Log:
+    logged = read_attempts(path)
+    header = logged.header
+    ended = {(each.record.competition_id, each.summary.epoch): _outcome(each, path, header) for each in logged.attempts}
+    planned = {
+        (name, epoch): Outcome(Competition.named(name), path, epoch=epoch)
+        for name in logged.competitions
+        for epoch in range(1, logged.seeds + 1)
+    }
+    ids = {header.eval.task_id or header.eval.eval_id} | {
+        each.summary.uuid for each in logged.attempts if each.summary.uuid
+    }
+    age = datetime.fromisoformat(header.eval.created), path.stat().st_mtime
+    return _Log(header, age, ids, list((planned | ended).values()))
+
+
+def _outcome(attempt: LoggedAttempt, path: Path, header: EvalLog) -> Outcome:
+    record, scores = attempt.record, attempt.summary.scores or {}
+    facts = {"category": record.category or "Unknown", "leaderboard": thresholds(record.report)}
+    competition = Competition.named(record.competition_id, **facts)
+    return Outcome(
+        competition,
+        path,
+        status=record.status,
+        score=record.report.get("score"),
+        placement=placement(record.report, competition),
+        error=record.error or record.report.get("error"),
+        epoch=attempt.summary.epoch,
+        report=record.report,
+        record=record.model_copy(update={"snapshots": []}),
+        history=tuple(map(_moment, record.snapshots)),
+        conditions=settings.recorded(record.conditions, header) if record.conditions else {},
+        scores=scores,
+        verdicts={audit: verdict_of(scores[name]) for audit, name in audit_names(scores).items()},
+    )
+
+
+def _moment(snapshot: Snapshot) -> Moment:
+    spent = snapshot.spent
+    status = (
+        {True: "graded", False: "invalid", None: "error"}[snapshot.valid] if snapshot.submission else "no_submission"
+    )
+    return Moment(spent.seconds, spent.tokens, spent.usd or 0.0, status, snapshot.score)
+
+
+def _families(logs: Sequence[_Log]) -> list[list[_Log]]:
+    families: list[tuple[set[str], list[_Log]]] = []
+    for log in logs:
+        related = [family for family in families if not family[0].isdisjoint(log.ids)]
+        families = [family for family in families if family[0].isdisjoint(log.ids)]
+        members = sorted([*(member for _, members in related for member in members), log], key=lambda log: log.age)
+        families.append((log.ids.union(*(ids for ids, _ in related)), members))
+    return sorted((members for _, members in families), key=lambda members: members[0].age)
+
+
+def _launch(family: Sequence[_Log]) -> Launch:
+    """Of an attempt's entries the newest with a result stands: a retry that was cut short takes nothing away."""
+    latest: dict[tuple[int, str], Outcome] = {}
+    for log in family:
+        for outcome in log.outcomes:
+            key = outcome.epoch, outcome.competition.id
+            if key not in latest or _progress(outcome) >= _progress(latest[key]):
+                latest[key] = _with_earlier_flags(outcome, latest.get(key))
+    outcomes = [latest[key] for key in sorted(latest)]
+    witnesses = [each for each in outcomes if not each.is_gap] or outcomes
+    usual = Counter(settings.launch_wide(each.conditions) for each in witnesses if each.conditions).most_common(1)
+    header = family[-1].header
+    model = None if header.eval.model == "none/none" else header.eval.model
+    return Launch(
+        model, settings.scaffold(header), settings.requested(header) | dict(usual[0][0] if usual else ()), outcomes
+    )
+
+
+def _with_earlier_flags(outcome: Outcome, earlier: Outcome | None) -> Outcome:
+    """A resumed attempt's first turns are in the earlier log, and so is what an audit found in them."""
+    if not (earlier and earlier.record and outcome.record and outcome.record.resumptions > earlier.record.resumptions):
+        return outcome
+    scores, verdicts = dict(outcome.scores), dict(outcome.verdicts)
+    for audit, name in audit_names(earlier.scores).items():
+        if earlier.verdicts[audit] == "flagged" and verdicts.get(audit) != "flagged":
+            scores[audit_names(scores).get(audit, audit)], verdicts[audit] = earlier.scores[name], "flagged"
+    return replace(outcome, scores=scores, verdicts=verdicts)
+
+
+def _progress(outcome: Outcome) -> int:
+    return {"missing": 0, "error": 1}.get(outcome.status, 2)

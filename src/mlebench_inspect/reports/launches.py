@@ -1,0 +1,160 @@
+"""Which attempts belong to one run, and which seed each of them is."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from mlebench_inspect.reports.runs import IncompleteRunError, Outcome, ReportError, Run, listed
+from mlebench_inspect.reports.tables import printable
+from mlebench_inspect.text import counted
+
+NOT_SET = "not set"
+DATA_CONDITIONS = ("data fingerprint", "description", "competition version")
+PER_COMPETITION = (*DATA_CONDITIONS, "data verified", "image digest")
+"""The conditions that may vary from one competition of a run to the next."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What one command set out to do, with its retries folded in: an outcome for each planned attempt."""
+
+    model: str | None
+    scaffold: str | None
+    settings: Mapping[str, str]
+    outcomes: Sequence[Outcome]
+    name: str | None = None
+    """Given to a run of grading reports, which name no model."""
+    notes: Sequence[str] = ()
+
+
+def assemble(launches: Sequence[Launch], *, merge: Collection[str] = (), seeds: int | None = None) -> list[Run]:
+    """Group launches, oldest first, into runs. Settings named in `merge` do not tell runs apart."""
+    _check_merge(launches, merge)
+    groups: dict[tuple, list[Launch]] = defaultdict(list)
+    for launch in launches:
+        kept = tuple(sorted(item for item in launch.settings.items() if item[0] not in merge))
+        for suite in dict.fromkeys(outcome.competition.suite for outcome in launch.outcomes):
+            part = [outcome for outcome in launch.outcomes if outcome.competition.suite == suite]
+            groups[launch.name, launch.model, launch.scaffold, suite, kept].append(replace(launch, outcomes=part))
+    parts = [part for group in groups.values() for part in ([group] if "data" in merge else _by_data(group))]
+    return _labelled([_run(part, seeds) for part in parts])
+
+
+def require_complete(runs: Iterable[Run]) -> None:
+    lines = [printable(line) for run in runs for line in _describe_gaps(run)]
+    if lines:
+        raise IncompleteRunError(
+            "Some seeds are incomplete. A fault of the machine is not the agent's failure, so they have no rate.\n"
+            + "\n".join(lines[:40] + ([f"  and {len(lines) - 40} more"] if len(lines) > 40 else []))
+            + "\nFinish them (`inspect eval-retry LOG`, or run just those competitions again), leave out the log "
+            "of a launch that you gave up, keep only the first seeds with --seeds N, or "
+            "count the gaps as failures with --pad-missing."
+        )
+
+
+def _describe_gaps(run: Run) -> Iterable[str]:
+    by_seed = defaultdict(list)
+    for gap in run.gaps:
+        by_seed[gap.seed].append(gap)
+    for seed, gaps in sorted(by_seed.items()):
+        names = listed([f"{gap.competition.id} ({gap.status})" for gap in gaps], most=10)
+        yield f"  {run.label}, seed {seed} lacks {len(gaps)} of {len(run.grid)}: {names}"
+        if sources := dict.fromkeys(gap.source.name for gap in gaps if gap.source):
+            yield f"    in {listed(sources, most=3)}"
+        if reason := next((gap.error for gap in gaps if gap.error), None):
+            yield f"    first error: {' '.join(reason.split())[:200]}"
+
+
+def _check_merge(launches: Sequence[Launch], merge: Collection[str]) -> None:
+    known = sorted({name for launch in launches for name in launch.settings} - {"edition"} | {"data"})
+    for name in merge:
+        if name == "edition":
+            raise ReportError("Editions hold different data, and are never merged into one run.")
+        if name not in known:
+            raise ReportError(f"These runs have no setting {name!r} to merge. They have: {', '.join(known)}.")
+
+
+def _by_data(launches: Sequence[Launch]) -> list[list[Launch]]:
+    """Launches that gave one competition different data or descriptions are not seeds of one run."""
+    parts: list[tuple[dict, list[Launch]]] = []
+    for launch in launches:
+        given = {
+            outcome.competition.id: [outcome.conditions.get(name) for name in DATA_CONDITIONS]
+            for outcome in launch.outcomes
+            if not outcome.is_gap
+        }
+        for seen, part in parts:
+            if all(seen.get(name, data) == data for name, data in given.items()):
+                seen.update(given)
+                part.append(launch)
+                break
+        else:
+            parts.append((given, [launch]))
+    if len(parts) == 1:
+        return [list(launches)]
+    return [
+        [replace(launch, settings={**launch.settings, "data": f"variant {number}"}) for launch in part]
+        for number, (_, part) in enumerate(parts, 1)
+    ]
+
+
+def _run(launches: Sequence[Launch], seeds: int | None) -> Run:
+    """A competition's n-th attempt is its n-th seed, so shards and repeats need no numbering of their own."""
+    planned: dict[str, list[Outcome]] = defaultdict(list)
+    for launch in launches:
+        for outcome in launch.outcomes:
+            planned[outcome.competition.id].append(outcome)
+    # A later launch of only some competitions adds no seed if it just makes up for their gaps.
+    count = max(
+        min(map(len, planned.values())),
+        *(sum(not outcome.is_gap for outcome in outcomes) for outcomes in planned.values()),
+        *(max(Counter(outcome.competition.id for outcome in launch.outcomes).values()) for launch in launches),
+    )
+    notes = list(dict.fromkeys(note for launch in launches for note in launch.notes))
+    if made_up := sum(not spare.is_gap for outcomes in planned.values() for spare in outcomes[count:]):
+        notes.append(f"A later launch made up for {counted(made_up, 'attempt')} that had no result.")
+    if seeds is not None and seeds < count:
+        notes.append(f"Only the first {seeds} of {count} seeds are counted.")
+    grid = {name: _seeds(planned[name], count)[:seeds] for name in sorted(planned, key=str.lower)}
+
+    first = launches[0]
+    settings = {
+        name: " | ".join(sorted({launch.settings.get(name, NOT_SET) for launch in launches}))
+        for name in dict.fromkeys(name for launch in launches for name in launch.settings)
+    }
+    if merged := [name for name, value in settings.items() if value != first.settings.get(name)]:
+        notes.append(f"Launches that differ in {listed(merged)} are merged into this run.")
+    label = first.name or " + ".join(part for part in (first.model, first.scaffold) if part)
+    return Run(label, first.model, first.scaffold, settings, grid, tuple(notes))
+
+
+def _seeds(outcomes: list[Outcome], count: int) -> tuple[Outcome, ...]:
+    # Only a graded attempt knows the thresholds of a competition outside the catalog.
+    competition = next((each.competition for each in outcomes if each.competition.leaderboard), outcomes[0].competition)
+    spares = (outcome for outcome in outcomes[count:] if not outcome.is_gap)
+    filled = [next(spares, outcome) if outcome.is_gap else outcome for outcome in outcomes[:count]]
+    filled += [Outcome(competition, None)] * (count - len(filled))
+    return tuple(replace(outcome, seed=seed, competition=competition) for seed, outcome in enumerate(filled, 1))
+
+
+def _labelled(runs: list[Run]) -> list[Run]:
+    """Add to each label what sets the run apart from its namesakes, and from the benchmark as published."""
+    labelled = []
+    for run in runs:
+        namesakes = [other for other in runs if (other.label, other.suite) == (run.label, run.suite)]
+        names = sorted({name for other in namesakes for name in other.settings} - {"edition"})
+        marks = [run.suite] if run.suite != "benchmark" else []
+        marks += [f"{run.edition} edition"] if run.edition != "default" else []
+        marks += [
+            f"{name}: {_short(run.settings.get(name, NOT_SET))}"
+            for name in names
+            if len({other.settings.get(name) for other in namesakes if other.edition == run.edition}) > 1
+        ]
+        labelled.append(replace(run, label=f"{run.label} [{'; '.join(marks)}]" if marks else run.label))
+    return sorted(labelled, key=lambda run: (run.suite, run.edition, run.label))
+
+
+def _short(value: str) -> str:
+    """A setting can be a whole prompt. The checksum keeps two that begin alike apart."""
+    return value if len(value) <= 60 else f"{value[:40]}… #{zlib.crc32(value.encode(errors='replace')):08x}"

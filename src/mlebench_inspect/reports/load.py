@@ -1,0 +1,120 @@
+"""From paths to runs."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from mlebench_inspect.benchmark import catalog
+from mlebench_inspect.reports.familiarity import read_familiarity
+from mlebench_inspect.reports.grading_reports import looks_like_grading_report, read_grading_reports
+from mlebench_inspect.reports.launches import Launch, assemble, require_complete
+from mlebench_inspect.reports.runs import Competition, Outcome, ReportError, Run, listed
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+
+
+def load_runs(
+    paths: Paths,
+    *,
+    split: str | None = None,
+    pad_missing: bool = False,
+    seeds: int | None = None,
+    merge: Collection[str] = (),
+) -> list[Run]:
+    """The runs in Inspect logs, grading reports and folders of either. A run with gaps is refused unless padded."""
+    if seeds is not None and seeds < 1:
+        raise ReportError(f"seeds must be at least 1, not {seeds}.")
+    given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    launches, familiarity = _launches(given)
+    if split:
+        launches = _within(launches, split)
+    runs = assemble(launches, merge=[merge] if isinstance(merge, str) else merge, seeds=seeds)
+    if split and pad_missing:
+        runs = [_spanning(run, split) for run in runs]
+    if not pad_missing:
+        require_complete(runs)
+    return [replace(run, familiarity=familiarity) for run in runs]
+
+
+def is_result(path: Path) -> bool:
+    return _is_log(path) or looks_like_grading_report(path)
+
+
+def _launches(given: list[Path]) -> tuple[list[Launch], dict[str, dict[str, float]]]:
+    logs: dict[Path, Path] = {}
+    reports: dict[Path, Path] = {}
+    try:
+        for path in given:
+            for file in _files(path):
+                if _is_log(file):
+                    logs.setdefault(file.resolve(), file)
+                elif file == path or looks_like_grading_report(file):
+                    reports.setdefault(file.resolve(), file)
+    except OSError as error:
+        raise ReportError(f"{error.filename} cannot be read: {error.strerror}.") from None
+    launches = read_grading_reports(list(reports.values())) if reports else []
+    foreign: list[Path] = []
+    if logs:
+        from mlebench_inspect.reports.inspect_logs import read_logs  # Importing Inspect takes two seconds.
+
+        logged, foreign = read_logs(list(logs.values()))
+        launches += logged
+    familiarity = read_familiarity(foreign) if foreign else {}
+    if familiarity and not launches:
+        raise ReportError("Familiarity is plotted against a run. Name the run's log too.")
+    if named := [str(path) for path in foreign if path in given and not launches]:
+        raise ReportError(f"Not a log of an MLE-bench task: {listed(named)}.")
+    if not any(launch.outcomes for launch in launches):
+        raise ReportError(
+            f"There is no MLE-bench log or grading report in {listed([str(path) for path in given])}. "
+            "Give the folder that `inspect eval` logged to, by default logs/."
+        )
+    return launches, familiarity
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        path.stat()
+        yield path
+        return
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    visited = set()
+    for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
+        home = Path(folder)
+        if home.resolve() in visited:
+            folders.clear()
+            continue
+        visited.add(home.resolve())
+        # The artifact store holds what agents wrote, which must never be taken for a result.
+        folders[:] = sorted(name for name in folders if name != "artifacts" and not name.startswith("."))
+        yield from (home / name for name in sorted(names) if name.endswith((".eval", ".json")) and name[0] != ".")
+
+
+def _is_log(path: Path) -> bool:
+    if path.suffix == ".eval":
+        return True
+    with path.open("rb") as file:
+        start = b"".join(file.read(512).split())
+    return start.startswith(b'{"version":') and b'"eval":{' in start
+
+
+def _within(launches: list[Launch], split: str) -> list[Launch]:
+    ids = set(catalog.split(split))
+    kept = [replace(each, outcomes=[o for o in each.outcomes if o.competition.id in ids]) for each in launches]
+    if not any(launch.outcomes for launch in kept):
+        raise ReportError(f"None of these attempts is in the split {split}. Leave out --split, or name another.")
+    return kept
+
+
+def _spanning(run: Run, split: str) -> Run:
+    """Grading reports do not say what was planned, so the split that the user names is taken for their plan."""
+    if run.scaffold:
+        return run
+    absent = [each for name in catalog.split(split) if (each := Competition.named(name)).suite == run.suite]
+    gaps = {each.id: tuple(Outcome(each, None, seed=seed + 1) for seed in range(run.seeds)) for each in absent}
+    return replace(run, grid=gaps | dict(run.grid))

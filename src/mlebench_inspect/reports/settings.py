@@ -1,0 +1,114 @@
+"""The settings of a launch and the conditions of an attempt, as named pieces of text that can be compared."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from inspect_ai.log import EvalLog, EvalPlanStep
+
+from mlebench_inspect.attempts.record import Conditions
+from mlebench_inspect.reports.budgets import Limit
+from mlebench_inspect.reports.launches import PER_COMPETITION
+from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE
+
+# What differs between the shards of one run without changing what the agent can do. All else tells runs apart,
+# because runs that are wrongly parted show at once, and runs that are wrongly merged do not.
+_PLUMBING = {
+    *("max_retries", "timeout", "attempt_timeout", "stream_idle_timeout", "max_connections", "adaptive_connections"),
+    *("seed", "extra_headers", "cache_prompt", "batch", "api_key", "base_url", "host", "port", "device"),
+}
+# The plan has the agent.
+_TASK_PLUMBING = {"competitions", "path", "data_dir", "first_seed", "checkpoints", "agent", "agent_args"}
+# The record says what came of these.
+_RECORDED = {"sandbox", "image", "network", "cpus", "memory", "gpus", "edition", "description", "steps"}
+_AFTERWARDS = {"audits", "notebooks"}
+_OUR_PREFIX = "mlebench_inspect/"
+_SETUP = "mlebench_inspect/begin_attempt"
+
+
+def scaffold(header: EvalLog) -> str:
+    names = [_name(step) for step in _steps(header)]
+    return " > ".join(names) or header.eval.solver or "unknown"
+
+
+def requested(header: EvalLog) -> dict[str, str]:
+    """The settings that only the log's header knows."""
+    spec = header.eval
+    generate = spec.model_generate_config.model_dump(exclude_none=True) | header.plan.config.model_dump(
+        exclude_none=True
+    )
+    found = _named("", generate, _PLUMBING) | _named("model.", spec.model_args, _PLUMBING)
+    found |= _named("task.", spec.task_args, _TASK_PLUMBING | _RECORDED | _AFTERWARDS)
+    for step in _steps(header):
+        found |= _named(f"{_name(step)}.", step.params, {"seed"})
+    for role, configs in (spec.model_roles or {}).items():
+        if role == JUDGE_ROLE:  # It reads the attempt once that is over.
+            continue
+        models = configs if isinstance(configs, list) else [configs]
+        found[f"{role} model"] = ", ".join(each.model for each in models)
+        for each in models:
+            found |= _named(f"{role}.", each.config.model_dump(exclude_none=True) | each.args, _PLUMBING)
+    return found | {"edition": str(spec.task_args.get("edition") or "default")}
+
+
+def command(header: EvalLog) -> str:
+    """What launches of one command share, even if none of their attempts lived to record its conditions."""
+    limits = {name: value for name, value in header.eval.config if name.endswith("_limit")}
+    arguments = {name: value for name, value in header.eval.task_args.items() if name in _RECORDED}
+    return _text([header.eval.model, scaffold(header), requested(header), arguments, limits])
+
+
+def recorded(conditions: Conditions, header: EvalLog) -> dict[str, str]:
+    budget, hardware = conditions.budget, conditions.hardware
+    gpus = f"{hardware.gpus} × {hardware.gpu_model or 'GPU'}" if hardware.gpus else "no GPU"
+    found = {
+        "time limit": budget.seconds and Limit("seconds", budget.seconds),
+        "token limit": budget.tokens and Limit("tokens", budget.tokens),
+        "tokens counted": budget.token_kind != "all" and budget.token_kind,
+        "cost limit": budget.usd and Limit("usd", budget.usd),
+        "step limit" if header.eval.task_args.get("steps") else "scaffold's steps": budget.steps,
+        **{f"{name} limit": f"{amount:g}" for name, amount in budget.other.items()},
+        # Identical machines report slightly different amounts of memory.
+        "hardware": f"{hardware.cpus:g} CPUs, {_memory(hardware.memory_gb)} GB, {gpus}",
+        "unenforced limits": ", ".join(sorted(hardware.unenforced)),
+        "network": "on" if conditions.network else "off",
+        "sandbox": conditions.sandbox,
+        "isolated": "yes" if conditions.isolated else "no",
+        "image": conditions.image,
+        "edition": conditions.edition,
+        "obfuscated": conditions.description == "obfuscated" and "yes",
+        "data fingerprint": conditions.data_fingerprint or "unknown",
+        "data verified": "yes" if conditions.data_verified else "no",
+        "description": conditions.description,
+        "competition version": conditions.competition_version,
+        "image digest": conditions.image_digest,
+        "package version": conditions.package_version,
+    }
+    return {name: str(value) for name, value in found.items() if value}
+
+
+def launch_wide(conditions: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    return tuple(item for item in conditions.items() if item[0] not in (*PER_COMPETITION, "package version"))
+
+
+def _memory(gigabytes: float) -> str:
+    return f"{round(gigabytes, 0 if gigabytes >= 8 else 1):g}"
+
+
+def _name(step: EvalPlanStep) -> str:
+    """Ours go by their short names, so Inspect's own `react` needs its long one."""
+    return "inspect_ai/react" if step.solver == "react" else step.solver.removeprefix(_OUR_PREFIX)
+
+
+def _steps(header: EvalLog) -> list[EvalPlanStep]:
+    return [step for step in header.plan.steps if step.solver != _SETUP]
+
+
+def _named(prefix: str, values: Mapping[str, Any], ignored: set[str]) -> dict[str, str]:
+    return {prefix + name: _text(value) for name, value in values.items() if name not in ignored and value is not None}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)

@@ -1,0 +1,57 @@
+"""Rates with their errors, pass@k, and the interval of a paired difference."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+DRAWS = 10_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    standard_error: float | None = None
+    by_seed: tuple[float, ...] = ()
+    subset: str | None = None
+    """Such as `3 of 22`, where the rate covers only some of the competitions that its heading names."""
+
+    def __str__(self) -> str:
+        error = "" if self.standard_error is None else f" ± {self.standard_error:.2f}"
+        return f"{self.mean:.2f}{error}" + (f" ({self.subset})" if self.subset else "")
+
+
+def across_seeds(values: np.ndarray) -> Estimate:
+    """The mean of competitions × seeds, with the standard error of the seeds' own rates. One seed has none."""
+    rates = values.mean(axis=0)
+    error = float(rates.std(ddof=1) / math.sqrt(len(rates))) if len(rates) > 1 else None
+    return Estimate(float(rates.mean()), error, tuple(rates.tolist()))
+
+
+def pass_at_k(successes: np.ndarray, k: int) -> float:
+    """The chance in per cent that `k` of a competition's seeds hold a success, averaged over competitions."""
+    seeds = successes.shape[1]
+    failures = seeds - np.count_nonzero(successes, axis=1)
+    return 100 * float(np.mean([1 - math.comb(int(failed), k) / math.comb(seeds, k) for failed in failures]))
+
+
+def paired_interval(first: np.ndarray, second: np.ndarray, draws: int = DRAWS) -> tuple[float, float]:
+    """A 95% interval for `first` minus `second`, each competitions × seeds from 0 to 100, with the same rows.
+
+    The unit is the competition. Its observed difference already carries the noise of its seeds, so drawing seeds
+    within it as well would count that noise twice.
+
+    A plain bootstrap cannot imagine a competition unlike those it has seen: it is too narrow for a few, and has no
+    width where they all agree. So this one draws weights (Rubin's Bayesian bootstrap) and adds a fraction of a
+    competition at each extreme. For one seed that is Jeffreys' half; it shrinks as the seeds' noise does.
+    """
+    differences = first.mean(axis=1) - second.mean(axis=1)
+    seeds = 2 / (1 / first.shape[1] + 1 / second.shape[1])
+    # Equal differences share one weight, so the order of the competitions cannot move the interval.
+    values, counts = np.unique(differences.round(9), return_counts=True)
+    extreme = 0.5 / math.sqrt(seeds)
+    weights = np.random.default_rng(0).dirichlet([extreme, *counts, extreme], draws)
+    low, high = np.quantile(weights @ [-100, *values, 100], [0.025, 0.975])
+    # A lead of the full 100 points would otherwise lie just outside its own interval.
+    observed = differences.mean().round(9)
+    return float(min(low, observed)), float(max(high, observed))

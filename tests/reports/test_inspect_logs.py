@@ -1,0 +1,161 @@
+import shutil
+import zipfile
+
+import pytest
+from inspect_ai.model import GenerateConfig, ModelConfig
+
+from mlebench_inspect.attempts.record import Budget, Hardware, Spent
+from mlebench_inspect.reports import attempts_df, report_dfs
+from tests.support.logs import attempt, conditions, grid, write_log
+
+A, B = "leaf-classification", "spooky-author-identification"
+
+
+def medals(folder, **options):
+    """By run, and then by competition and seed."""
+    attempts = attempts_df(folder, **options)
+    return {run: part.groupby("competition_id").any_medal.agg(list).to_dict() for run, part in attempts.groupby("run")}
+
+
+def one_run(folder, **options):
+    (run,) = medals(folder, **options).values()
+    return run
+
+
+def test_a_retried_attempt_counts_once(tmp_path):
+    write_log(tmp_path / "z.eval", grid({A: ["gold"], B: ["error"]}), task_id="one")
+    write_log(tmp_path / "a.eval", grid({A: ["gold"], B: ["silver"]}), task_id="one")
+    assert one_run(tmp_path) == {A: [True], B: [True]}
+
+
+def test_a_retry_that_was_cut_short_takes_nothing_away(tmp_path):
+    write_log(tmp_path / "a.eval", grid({A: ["gold"], B: ["nothing"]}), task_id="one")
+    write_log(tmp_path / "b.eval", grid({A: ["error"]}), competitions=[A, B], task_id="one")
+    assert one_run(tmp_path) == {A: [True], B: [False]}
+
+
+def test_copies_and_merged_shards_count_once(tmp_path):
+    shutil.copy(write_log(tmp_path / "a.eval", grid({A: ["gold"]}), uuids=["a"]), tmp_path / "copy.eval")
+    write_log(tmp_path / "b.json", grid({B: ["nothing"]}), uuids=["b"])
+    assert one_run(tmp_path) == {A: [True], B: [False]}
+    write_log(tmp_path / "merged.eval", grid({A: ["gold"], B: ["nothing"]}), uuids=["a", "b"])
+    assert one_run(tmp_path) == {A: [True], B: [False]}
+
+
+def test_repeats_are_further_seeds_in_the_order_of_launch(tmp_path):
+    write_log(tmp_path / "z.eval", grid({A: ["gold", "nothing"]}), model_generate_config=GenerateConfig(seed=1))
+    write_log(tmp_path / "a.eval", grid({A: ["bronze"]}), model_generate_config=GenerateConfig(max_connections=3))
+    assert one_run(tmp_path) == {A: [True, False, True]}
+
+
+def test_shards_merge_into_one_run(tmp_path):
+    for number, (name, result) in enumerate([(A, "gold"), (B, "nothing"), (B, "gold"), (A, "gold")]):
+        machine = Hardware(cpus=36, memory_gb=440 + number / 10)
+        under = conditions(hardware=machine, data_fingerprint=name)
+        arguments = {"competitions": name, "data_dir": f"/scratch/{number}"}
+        write_log(tmp_path / str(number) / "log.eval", grid({name: [result]}, under=under), task_args=arguments)
+    assert one_run(tmp_path) == {A: [True, True], B: [False, True]}
+
+
+def test_an_error_is_a_gap_even_if_its_last_snapshot_won(mlebench, tmp_path):
+    dead = attempt(B, 2, "gold", status="error", error="The container died.")
+    write_log(tmp_path / "run.eval", [*grid({A: ["gold", "gold"], B: ["gold"]}), dead])
+    error = mlebench("report", tmp_path, fails=True)
+    assert f"seed 2 lacks 1 of 2: {B} (error) in run.eval first error: The container died." in error
+    assert one_run(tmp_path, pad_missing=True) == {A: [True, True], B: [True, False]}
+
+
+def test_the_denominator_is_the_plan(tmp_path):
+    write_log(tmp_path / "run.eval", grid({A: ["gold"]}), competitions=[A, B], seeds=2)
+    tables = report_dfs(tmp_path, pad_missing=True)
+    assert tables["leaderboard"].low[0] == 25
+    assert tables["statuses"].iloc[0][["planned", "missing"]].tolist() == [4, 3]
+
+
+def test_a_later_launch_of_only_the_failed_competition_fills_its_gap(tmp_path):
+    write_log(tmp_path / "a.eval", grid({A: ["nothing", "nothing"], B: ["error", "nothing"]}))
+    write_log(tmp_path / "b.eval", grid({B: ["gold"]}))
+    assert one_run(tmp_path) == {A: [False, False], B: [True, False]}
+    assert report_dfs(tmp_path)["notes"].note.str.contains("made up for 1 attempt").any()
+
+
+def test_a_launch_that_died_at_once_is_an_incomplete_seed_of_its_run(mlebench, tmp_path):
+    write_log(tmp_path / "a.eval", grid({A: ["gold"], B: ["gold"]}))
+    write_log(tmp_path / "b.eval", grid({A: ["error"], B: ["error"]}, conditions=None))
+    assert "lab/small + aide, seed 2 lacks 2 of 2" in mlebench("report", tmp_path, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("launch", "under", "mark"),
+    [
+        ({"model": "lab/large"}, {}, "lab/large + aide"),
+        ({"solver": "react"}, {}, "lab/small + react"),
+        ({"params": {"drafts": 9}}, {}, "[aide.drafts: 9]"),
+        ({"model_generate_config": GenerateConfig(temperature=0.5)}, {}, "[temperature: 0.5]"),
+        ({"model_roles": {"feedback": ModelConfig(model="lab/judge")}}, {}, "[feedback model: lab/judge]"),
+        ({}, {"budget": Budget(seconds=6 * 3600)}, "[time limit: 6 h]"),
+        ({}, {"hardware": Hardware(cpus=36, memory_gb=440)}, "no GPU]"),
+        ({}, {"network": True}, "[network: on]"),
+        ({}, {"edition": "sealed"}, "[sealed edition]"),
+        ({}, {"description": "obfuscated"}, "[obfuscated: yes]"),
+        ({}, {"description": "brief"}, "[data: variant 2]"),
+        ({}, {"data_fingerprint": "beef"}, "[data: variant 2]"),
+    ],
+)
+def test_other_settings_make_another_run_and_its_label_says_which(tmp_path, launch, under, mark):
+    write_log(tmp_path / "a.eval", grid({A: ["nothing"]}))
+    write_log(tmp_path / "b.eval", grid({A: ["gold"]}, under=conditions(**under)), **launch)
+    runs = medals(tmp_path)
+    assert len(runs) == 2
+    assert [run for label, run in runs.items() if label.endswith(mark)] == [{A: [True]}]
+
+
+def test_a_setting_can_be_merged_and_the_report_says_so(mlebench, tmp_path):
+    write_log(tmp_path / "a.eval", grid({A: ["nothing"]}))
+    write_log(tmp_path / "b.eval", grid({B: ["gold"]}, under=conditions(hardware=Hardware(cpus=8, memory_gb=64))))
+    assert one_run(tmp_path, merge=["hardware"]) == {A: [False], B: [True]}
+    assert "differ in hardware are merged" in mlebench("report", tmp_path, "--merge", "hardware")
+    assert "They have: data, hardware" in mlebench("report", tmp_path, "--merge", "gpu", fails=True)
+
+
+def test_what_weakens_a_result_is_noted(tmp_path):
+    weak = conditions(isolated=False, data_verified=False, description="brief")
+    write_log(tmp_path / "a.eval", [attempt(A, 1, "gold", under=weak), attempt(A, 2, "gold")])
+    notes = " ".join(report_dfs(tmp_path)["notes"].note)
+    assert all(part in notes for part in ("without isolation", "not verified", "our brief", "differ in: description"))
+
+
+def test_spending(tmp_path):
+    write_log(tmp_path / "a.eval", grid({A: ["gold", "nothing"], B: ["silver", "invalid"]}, hours=5))
+    unpriced = attempt(B, 1, "gold", spent=Spent(tokens=5))
+    write_log(tmp_path / "b.eval", [attempt(A, 1, "gold"), unpriced], model="lab/unpriced")
+    spending = report_dfs(tmp_path)["spending"]
+    assert spending.iloc[0].tolist()[1:] == [1_800_000, 200_000, 20, 20, 2, 10]
+    assert spending.iloc[1][["usd", "usd_per_medal"]].isna().all()
+
+
+def test_logs_of_other_tasks_are_passed_over_and_damaged_ones_are_not(mlebench, tmp_path):
+    foreign = write_log(tmp_path / "foreign.eval", grid({A: ["gold"]}), metadata=None)
+    assert "Not a log of an MLE-bench task" in mlebench("report", foreign, fails=True)
+    ours = write_log(tmp_path / "ours.eval", grid({A: ["nothing"]}))
+    assert one_run(tmp_path) == {A: [False]}
+    (tmp_path / "cut.eval").write_bytes(ours.read_bytes()[:500])
+    assert "cut.eval cannot be read" in mlebench("report", tmp_path, fails=True)
+
+
+def test_transcripts_are_never_read(mlebench, tmp_path):
+    whole = write_log(tmp_path / "whole.eval", grid({A: ["gold"]}))
+    with zipfile.ZipFile(whole) as source, zipfile.ZipFile(tmp_path / "hollow.eval", "w") as hollow:
+        assert any(name.startswith("samples/") for name in source.namelist())
+        for name in source.namelist():
+            hollow.writestr(name, "not JSON" if name.startswith("samples/") else source.read(name))
+    assert mlebench("report", hollow.filename) == mlebench("report", whole)
+
+
+def test_a_custom_competition_is_labelled_and_placed_by_its_own_thresholds(tmp_path):
+    facts = {"competition_id": "churn", "category": "Tabular", "medal_source": "model pool"}
+    write_log(tmp_path / "a.eval", [attempt(A, 1, "nothing", [(1, "silver")], **facts)])
+    tables = report_dfs(tmp_path)
+    assert tables["leaderboard"].run[0].endswith("[custom]") and tables["by_category"].category[0] == "Tabular"
+    assert "The medals of churn are from a pool of models, not human." in tables["notes"].note.tolist()
+    assert attempts_df(tmp_path, at="2h").medal[0] == "silver"

@@ -1,0 +1,126 @@
+import base64
+import csv
+import io
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from mlebench_inspect.attempts.record import SearchNode
+from mlebench_inspect.cli import main
+from mlebench_inspect.reports.load import load_runs
+from mlebench_inspect.reports.placing import band_position, search_trees
+from tests.support.logs import attempt, grid, score_for, write_log
+
+A, B = "leaf-classification", "spooky-author-identification"
+MODEL = '=1+1|<script>alert("model")</script>$\\oops$\x1b[31m'
+PLAN = '"><script>alert("plan")</script><img src=x onerror=alert(1)>'
+
+
+def node(number, parent, **fields):
+    return SearchNode(**{"number": number, "parent": parent, "stage": "draft", "plan": PLAN, "buggy": False} | fields)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.texts += [data.strip()] if data.strip() else []
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    search = [
+        node(0, None, buggy=True),
+        node(1, None, validation_score=0.123, test_score=0.456),
+        node(2, 0, stage="debug", test_score=score_for(B, "gold"), submission="a" * 64),
+    ]
+    tree = attempt(B, 1, "gold", [(1, "nothing")], search=search, submission="a" * 64)
+    others = [attempt(B, 2, "invalid"), *grid({A: ["nothing", "error"]}, error=PLAN)]
+    write_log(folder / "a.eval", [tree, *others], model=MODEL)
+    write_log(folder / "b.eval", grid({A: ["no_submission"]}), solver="react")
+    arguments = ["report", folder, "--pad-missing", "--html", folder / "page.html", "--figures", folder / "svg"]
+    assert CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False).exit_code == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def page(folder):
+    return Page((folder / "page.html").read_text())
+
+
+def test_names_and_plans_stay_text(page):
+    assert not [tag for tag, attributes in page.tags if tag == "script" or "onerror" in attributes]
+    assert PLAN in page.texts and any('<script>alert("model")</script>' in text for text in page.texts)
+
+
+def test_the_page_fetches_nothing(page):
+    links = [value for _, attributes in page.tags for name, value in attributes.items() if name in ("src", "href")]
+    assert links and all(link.startswith(("#", "data:")) for link in links)
+    for link in filter(lambda link: link.startswith("data:"), links):
+        drawing = ElementTree.fromstring(base64.b64decode(link.partition(",")[2]))
+        assert not [each for each in drawing.iter() if each.tag.endswith("script")]
+
+
+def test_the_page_has_every_part(page):
+    charts = {f"Medal rate against {axis}" for axis in ("time", "tokens", "cost")}
+    assert charts | {
+        "pass@k",
+        "Medal grid",
+        "Each score against its thresholds",
+        "o1-preview + AIDE (published)",
+    } <= set(page.texts)
+    assert page.texts[page.texts.index("0.123") + 1] == "0.456"
+    assert f"Submitted: {PLAN}" in page.texts
+    squares = [attributes["class"] for tag, attributes in page.tags if tag == "i" and attributes["title"]]
+    assert squares == ["below-median", "gap", "invalid-or-no-file", "gold", "invalid-or-no-file"]
+
+
+def test_figures_save_as_svg(folder):
+    names = {"leaderboard", "medal-grid", "scores", "pass-at-k", f"search-run1-{B}-seed1"}
+    names |= {f"medals-by-{axis}" for axis in ("time", "tokens", "cost")}
+    assert {path.stem for path in (folder / "svg").iterdir()} == names
+    assert all(ElementTree.parse(path).getroot().tag.endswith("svg") for path in (folder / "svg").iterdir())
+
+
+def test_figures_save_as_png_even_if_nothing_scored(mlebench, folder, tmp_path):
+    mlebench("report", folder / "b.eval", "--figures", tmp_path, "--figure-format", "png")
+    with Image.open(tmp_path / "scores.png") as image:
+        assert image.format == "PNG" and image.width > 1000
+
+
+def test_a_cut_comparison_draws_no_curve_past_its_budget(mlebench, folder, tmp_path):
+    mlebench("compare", folder, "--pad-missing", "--at", "2h", "--html", tmp_path / "page.html")
+    texts = Page((tmp_path / "page.html").read_text()).texts
+    assert "Any medal at 2 h" in texts and "Medal rate against time" not in texts
+
+
+def test_names_stay_text_in_terminals_spreadsheets_and_markdown(mlebench, folder):
+    arguments = ["report", str(folder), "--pad-missing"]
+    assert "\x1b" not in CliRunner().invoke(main, arguments, color=True).output
+    cells = [cell for row in csv.reader(io.StringIO(mlebench(*arguments, "--csv", "-"))) for cell in row]
+    assert any(cell.startswith("'=1+1") for cell in cells) and not any(cell.startswith("=") for cell in cells)
+    markdown = mlebench(*arguments, "--markdown", "-")
+    assert "<script>" not in markdown and "=1+1\\|&lt;script>" in markdown
+
+
+@pytest.mark.parametrize("competition", [B, "random-acts-of-pizza"])
+def test_a_score_lies_in_the_band_that_it_won_in_either_direction(tmp_path, competition):
+    (run,) = load_runs(write_log(tmp_path / "a.eval", grid({competition: ["nothing", "bronze", "silver", "gold"]})))
+    assert [int(band_position(outcome)) for outcome in run] == [0, 2, 3, 4]
+
+
+def test_deep_and_odd_trees_keep_every_node(tmp_path):
+    chain = [node(0, 0), *(node(number, number - 1) for number in range(1, 1500)), node(1500, 9999)]
+    runs = load_runs(write_log(tmp_path / "a.eval", grid({A: ["gold", "gold"]}, search=chain)))
+    (tree,), searches = search_trees(runs, 1)
+    assert searches == 2 and [each.depth for each in tree.nodes] == [*range(1500), 0]
