@@ -1,0 +1,61 @@
+"""The `mlebench` command."""
+
+import gc
+from importlib import import_module
+from typing import Any
+
+import click
+
+from mlebench_inspect._version import __version__
+from mlebench_inspect.errors import MlebenchError
+
+# Name and summary. `mlebench grade-sample` is `command` in `cli/grade_sample.py`, imported only when it is called.
+COMMANDS = {
+    "list": "Show the competitions and the solvers.",
+    "doctor": "Check that this machine is ready for a run.",
+    "prepare": "Download competitions and prepare their data.",
+    "verify": "Check prepared data in full.",
+    "new": "Make a private competition from your own data.",
+    "grade": "Grade one submission or a list of them.",
+    "grade-sample": "Grade one submission.",
+    "run": "Run agents on competitions, alone or as a grid.",
+    "regrade": "Grade finished logs again from their saved files.",
+    "audit": "Flag rule breaking, use of leaks and plagiarism in finished logs.",
+    "report": "Turn logs into the leaderboard row, tables and figures.",
+    "compare": "Compare runs at the same budget.",
+    "export": "Write runs as the reference's run groups.",
+    "image": "Build the sandbox's Docker images.",
+    "weights": "Fill the cache of pretrained models that sandboxes read.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        # What imports create is never garbage. Searching it, now and again at exit, takes a fifth of a short command.
+        gc.disable()
+        try:
+            return import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        finally:
+            gc.freeze()
+            gc.enable()
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MlebenchError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(name="mlebench", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """MLE-bench on Inspect: prepare data, run agents, grade and report."""

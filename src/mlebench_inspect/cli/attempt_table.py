@@ -1,0 +1,35 @@
+"""The medal table that `run` and `regrade` print."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from mlebench_inspect.attempts.record import Attempt
+
+
+def print_attempts(title: str, attempts: Sequence[Attempt]) -> None:
+    table = Table(title=Text(title), title_justify="left", box=None, pad_edge=False, header_style="bold")
+    table.add_column("competition", overflow="fold")
+    for name in ("seed", "status", "score", "bronze at", "medal", "percentile"):
+        table.add_column(name, justify="left" if name in ("status", "medal") else "right", no_wrap=True)
+    attempts = sorted(attempts, key=lambda attempt: (attempt.competition_id, attempt.seed))
+    for attempt in attempts:
+        report = attempt.report
+        medal = next((name for name in ("gold", "silver", "bronze") if report[f"{name}_medal"]), None)
+        cells = (attempt.competition_id, attempt.seed, attempt.status, report["score"], report.get("bronze_threshold"))
+        table.add_row(*(_cell(cell) for cell in (*cells, medal, report.get("percentile"))))
+    console = Console(highlight=False)
+    console.print(table)
+    lines = [f"{a.competition_id}, seed {a.seed}: {text}" for a in attempts for text in (a.error, *a.notes) if text]
+    if any(attempt.medal_source not in (None, "kaggle") for attempt in attempts):
+        lines.append("These thresholds are not from a Kaggle leaderboard: no person competed for these medals.")
+    for line in lines:
+        console.print(Text("".join(c if c.isprintable() else " " for c in line)), soft_wrap=True)
+
+
+def _cell(value: object) -> Text:
+    if isinstance(value, float):
+        return Text(f"{value:.5f}".rstrip("0").rstrip("."))
+    return Text("-" if value is None else str(value))

@@ -1,0 +1,95 @@
+"""`mlebench audit`."""
+
+from collections import Counter
+from pathlib import Path
+from zipfile import BadZipFile
+
+import click
+from inspect_ai.model import Model, get_model
+
+from mlebench_inspect._inspect_private import INSPECT_REFUSAL, plain_text
+from mlebench_inspect.attempts.logs import LoggedRun, NotOurLogError
+from mlebench_inspect.cli.log_paths import find_logs
+from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.reports.tables import printable
+from mlebench_inspect.scorers.audits.choice import choose_audits
+from mlebench_inspect.scorers.audits.finished import audit_log
+from mlebench_inspect.scorers.audits.verdicts import AUDITS, JUDGE_ROLE, VERDICTS, Audit, audit_names
+
+_FOLDER = click.Path(exists=True, file_okay=False)
+_QUOTED_LINES = 6
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--judge", metavar="MODEL", help="The model for rule_breaking, which is left out without one.")
+@click.option("--notebooks", type=_FOLDER, help="Compare with this folder's notebooks. Default: Kaggle's popular ones.")
+@click.option("--only", multiple=True, type=click.Choice(AUDITS), help="Run just this audit. May be several.")
+@click.option("--again", is_flag=True, help="Audit attempts that already have a verdict too.")
+@click.option("--data-dir", type=_FOLDER, help="Where the data lies now. Default: where the run had it.")
+def command(
+    paths: tuple[Path, ...],
+    judge: str | None,
+    notebooks: str | None,
+    only: tuple[str, ...],
+    again: bool,
+    data_dir: str | None,
+) -> None:
+    """Flag attempts that may have broken a rule, used a known leak or copied a notebook, for a person to review.
+
+    PATHS are finished logs or folders of them. Verdicts are added to the logs, and medals stay as they are. The exit
+    status is 1 if a log cannot be read or a verdict is unknown; the same command then tries only those again.
+    """
+    if "rule_breaking" in only and not judge:
+        raise click.UsageError("rule_breaking needs a model. Name one with --judge.")
+    names = only or [name for name in AUDITS if judge or name != "rule_breaking"]
+    scorers = choose_audits(names, notebooks, data_dir and str(Path(data_dir).absolute()))
+    model = _judge(judge) if judge and "rule_breaking" in scorers else None
+    failed = found = False
+    for log, named in find_logs(paths):
+        try:
+            run = audit_log(log, scorers, model, again)
+        except (MlebenchError, OSError, ValueError, KeyError, BadZipFile) as error:
+            if named or not isinstance(error, NotOurLogError):
+                cause = error if isinstance(error, MlebenchError) else f"{log} cannot be audited: {error}"
+                click.echo(printable(f"Error: {cause}"), err=True)
+                failed = True
+            continue
+        found = True
+        click.echo(printable(log.name))
+        failed |= any([_print_verdicts(run, name)["unknown"] for name in scorers])  # noqa: C419
+    if found and not judge and not only:
+        click.echo("rule_breaking was not run. It needs --judge MODEL.", err=True)
+    if failed:
+        raise SystemExit(1)
+    if not found:
+        raise MlebenchError(f"There is no MLE-bench log in {', '.join(map(str, paths))}.")
+
+
+def _judge(name: str) -> Model:
+    try:
+        return get_model(name, role=JUDGE_ROLE)
+    except INSPECT_REFUSAL as refusal:
+        raise MlebenchError(plain_text(refusal)) from None
+    except ValueError as error:
+        raise MlebenchError(f"{name} cannot be the judge: {error}") from error
+
+
+def _print_verdicts(run: LoggedRun, name: str) -> Counter[str]:
+    audits = {}
+    for attempt in run.attempts:
+        scores = attempt.summary.scores or {}
+        if held := audit_names(scores).get(name):
+            audits[str(attempt.summary.id), attempt.summary.epoch] = Audit.from_score(scores[held])
+    counts = Counter[str](audit.verdict for audit in audits.values())
+    lines = [f"  {name}: {', '.join(f'{counts[verdict]} {verdict}' for verdict in VERDICTS)}"]
+    for (competition, seed), audit in sorted(audits.items()):
+        if audit.verdict != "clean":
+            lines.append(f"    {competition}, seed {seed}: {audit.verdict}. {audit.summary}")
+        for finding in audit.findings if audit.verdict == "flagged" else ():
+            lines.append(f"      {finding.kind}: {finding.reason}")
+            for passage in finding.passages[:2]:
+                lines.append(f"        {passage.source}")
+                lines += [f"        | {line[:200]}" for line in passage.text.split("\n")[:_QUOTED_LINES]]
+    click.echo("\n".join(map(printable, lines)))
+    return counts

@@ -1,0 +1,53 @@
+"""`mlebench compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mlebench_inspect.cli.report_options import (
+    deliver,
+    format_options,
+    html_option,
+    protect_results,
+    selection_options,
+    write,
+)
+from mlebench_inspect.reports.budgets import Limit
+from mlebench_inspect.reports.comparison import comparison
+from mlebench_inspect.reports.load import load_runs
+from mlebench_inspect.reports.runs import MEASURES
+
+
+@click.command("compare")
+@selection_options
+@click.option("--at", metavar="BUDGET", help="Compare the snapshots at this budget: 6h, 2M-tokens or 5usd.")
+@click.option("--measure", type=click.Choice(list(MEASURES)), default="any_medal", show_default=True)
+@click.option("--allow-differences", is_flag=True, help="Rank runs that differ in budget, hardware, network or data.")
+@format_options
+@html_option
+def command(
+    at: str | None,
+    measure: str,
+    allow_differences: bool,
+    json: Path | None,
+    csv: Path | None,
+    markdown: Path | None,
+    html: Path | None,
+    **selection: Any,
+) -> None:
+    """Compare runs on the competitions that they share, and say whether the data can tell them apart."""
+    protect_results(json, csv, markdown, html)
+    limit = None if at is None else Limit.parse(at)
+    document = comparison(
+        load_runs(**selection),
+        at=limit,
+        measure=measure,
+        allow_differences=allow_differences,
+        pad_missing=selection["pad_missing"],
+    )
+    deliver(document, json=json, csv=csv, markdown=markdown)
+    if html:
+        from mlebench_inspect.reports.page import as_html
+
+        write(html, as_html(document, most_trees=0))

@@ -1,0 +1,184 @@
+"""`mlebench doctor`."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from mlebench_inspect._inspect_private import restic_path
+from mlebench_inspect.benchmark.catalog import entries, entry, split
+from mlebench_inspect.benchmark.prepared import data_folder, locate
+from mlebench_inspect.cli.grading_options import data_dir_option
+from mlebench_inspect.cli.progress import say
+from mlebench_inspect.data.disk import free_bytes, spoken_size, writable
+from mlebench_inspect.data.kaggle_client import Kaggle
+from mlebench_inspect.data.kaggle_site import HOW_TO_SIGN_IN
+from mlebench_inspect.data.network import offline
+from mlebench_inspect.errors import MlebenchError, RulesNotAcceptedError
+from mlebench_inspect.sandboxes import engine
+from mlebench_inspect.sandboxes.hardware import host_gpus
+
+MIN_COMPOSE_VERSION = (2, 24)  # from here on, a read-only mount is read-only all the way down
+_PROBED_COMPETITION = "spooky-author-identification"
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Literal["ok", "warning", "failed"]
+    found: str
+    remedy: str = ""
+
+
+@click.command("doctor")
+@data_dir_option
+@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+def command(data_dir: Path | None, as_json: bool) -> None:
+    """Check that this machine is ready for a run of MLE-bench Lite, and say how to mend what is not.
+
+    The exit code is 1 if a check fails. A warning marks what only some runs need.
+    """
+    folder = data_folder(data_dir)
+    checks: dict[str, Callable[[], Result]] = {
+        "Docker": _docker,
+        "Compose": _compose,
+        "GPUs": _gpus,
+        "Checkpoints": _checkpoints,
+        "Kaggle": lambda: _kaggle(folder),
+        "Disk": lambda: _disk(folder),
+        "Data": lambda: _data(folder),
+    }
+    results = {}
+    for name, check in checks.items():
+        result = results[name] = _outcome(check)
+        if not as_json:
+            say(f"{result.status:8} {name:12} {result.found}")
+            if result.remedy:
+                say(f"{'':21} {result.remedy}")
+    if as_json:
+        click.echo(json.dumps({name.lower(): asdict(result) for name, result in results.items()}, indent=2))
+    if any(result.status == "failed" for result in results.values()):
+        raise click.exceptions.Exit(1)
+
+
+def _outcome(check: Callable[[], Result]) -> Result:
+    try:
+        return check()
+    except (MlebenchError, OSError) as error:
+        cause, _, remedy = re.sub(r"\.\s+", ".\n", str(error), count=1).partition("\n")
+        return Result("failed", cause, remedy.replace("\n", " "))
+
+
+def _docker() -> Result:
+    facts = engine.info()
+    return Result("ok", f"{facts['ServerVersion']}, with {facts['NCPU']} CPUs and {spoken_size(facts['MemTotal'])}")
+
+
+def _compose() -> Result:
+    found = re.search(r"(\d+)\.(\d+)[.\d]*", _output("docker", "compose", "version", "--short") or "")
+    if found and (int(found[1]), int(found[2])) >= MIN_COMPOSE_VERSION:
+        return Result("ok", found[0])
+    problem = f"{found[0]} is too old" if found else "Not installed"
+    return Result(
+        "warning",
+        f"{problem}. Inspect's own Docker sandbox needs it; ours does not.",
+        f"Install {'.'.join(map(str, MIN_COMPOSE_VERSION))} or later: https://docs.docker.com/compose/install/",
+    )
+
+
+def _gpus() -> Result:
+    models = ", ".join(gpu.model for gpu in host_gpus())
+    if not models:
+        return Result(
+            "warning",
+            "None. Attempts run on CPUs alone; the paper's had one A10 each.",
+            "If this machine has one, install the NVIDIA driver and check CUDA_VISIBLE_DEVICES.",
+        )
+    if not any(map(shutil.which, ("nvidia-container-runtime-hook", "nvidia-ctk"))) and not _has_nvidia_runtime():
+        return Result(
+            "failed",
+            f"{models}, which Docker cannot pass to a container.",
+            "Install the NVIDIA Container Toolkit and restart Docker, or pass -T gpus=0.",
+        )
+    return Result("ok", models)
+
+
+def _has_nvidia_runtime() -> bool:
+    try:
+        return "nvidia" in engine.info().get("Runtimes", ())
+    except MlebenchError:
+        return False
+
+
+def _checkpoints() -> Result:
+    path = restic_path()
+    remedy = f"Run `inspect download restic`, or copy that release of restic to {path}"
+    if not path.exists():
+        return Result("warning", "restic is missing. Where a run cannot download it, it keeps no checkpoints.", remedy)
+    if version := _output(str(path), "version"):
+        return Result("ok", " ".join(version.split()[:2]))
+    return Result("failed", f"{path} does not run.", f"Delete it. {remedy}")
+
+
+def _kaggle(folder: Path) -> Result:
+    if offline():
+        return Result("warning", "The credentials were not checked, because MLEBENCH_OFFLINE is set.", HOW_TO_SIGN_IN)
+    result = _outcome(_sign_in)
+    if result.status == "failed" and not _lite_to_prepare(folder):
+        return Result("warning", f"{result.found} Only further downloads need Kaggle.", result.remedy)
+    return result
+
+
+def _sign_in() -> Result:
+    kaggle = Kaggle(tries=2)
+    with suppress(RulesNotAcceptedError):
+        kaggle.archive_size(_PROBED_COMPETITION)  # signing in does not test a legacy key
+    return Result("ok", f"Signed in as {kaggle.username}")
+
+
+def _disk(folder: Path) -> Result:
+    sizes = sorted((entry(name).size_gb or 0) * 1e9 for name in _lite_to_prepare(folder))
+    needed, free = sum(sizes) + sum(sizes[-2:]), free_bytes(folder)
+    elsewhere = "set MLEBENCH_DATA_DIR to another folder."
+    if not writable(folder):
+        if not sizes:
+            return Result("ok", f"{folder} is read-only")
+        return Result("warning", f"{folder} is read-only.", f"To prepare more data, {elsewhere}")
+    if free is None:
+        return Result("warning", f"The file system of {folder} does not tell its free space.", "Check it by hand.")
+    if free < needed:
+        found = f"{spoken_size(free)} free in {folder}. What Lite still lacks needs about {spoken_size(needed)}."
+        return Result("warning", found, f"Free some space, prepare fewer competitions, or {elsewhere}")
+    return Result("ok", f"{spoken_size(free)} free in {folder}")
+
+
+def _data(folder: Path) -> Result:
+    states = {name: locate(name, folder).state for name in entries() if (folder / name).is_dir()}
+    option = "" if folder == data_folder() else f" --data-dir {shlex.quote(str(folder))}"
+    if damaged := ",".join(name for name, state in states.items() if state == "damaged"):
+        return Result("failed", f"Incomplete or damaged: {damaged}", f"Run `mlebench prepare -c {damaged}{option}`.")
+    lite, lacking = len(split("lite")), len(_lite_to_prepare(folder))
+    found = f"{sum(state != 'missing' for state in states.values())} prepared, with {lite - lacking} of Lite's {lite}"
+    if unverified := sum(state == "unverified" for state in states.values()):
+        return Result("warning", f"{found}; {unverified} unverified.", f"Run `mlebench verify{option}`.")
+    if lacking:
+        return Result("warning", f"{found}.", f"Run `mlebench prepare --lite{option}`.")
+    return Result("ok", found)
+
+
+def _lite_to_prepare(folder: Path) -> list[str]:
+    return [name for name in split("lite") if not locate(name, folder).exists]
+
+
+def _output(*command: str) -> str | None:
+    try:
+        return subprocess.run(command, capture_output=True, text=True, timeout=30, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None

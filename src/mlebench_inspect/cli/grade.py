@@ -1,0 +1,81 @@
+"""`mlebench grade`."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+from mlebench_inspect.benchmark.batch import BadLine, Listed, read_submission_list, write_grading_report
+from mlebench_inspect.benchmark.grade import Report, grade_prepared
+from mlebench_inspect.benchmark.prepared import locate
+from mlebench_inspect.cli.grade_sample import grade_one
+from mlebench_inspect.cli.grading_options import data_dir_option, edition_option
+from mlebench_inspect.errors import MlebenchError
+
+
+@click.command("grade")
+@click.option(
+    "--submission",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="JSON Lines with `competition_id` and `submission_path`; with --competition, one CSV file.",
+)
+@click.option("--competition", "-c", help="Grade one CSV file for this competition, and print its report.")
+@click.option(
+    "--output-dir",
+    type=click.Path(path_type=Path, file_okay=False),
+    help="Where the grading report goes. Default for a list: the working folder.",
+)
+@data_dir_option
+@edition_option
+def command(
+    submission: Path, competition: str | None, output_dir: Path | None, data_dir: Path | None, edition: str
+) -> None:
+    """Grade a list of submissions, and write a grading report in the reference's form.
+
+    An invalid or missing submission is a result like any other. The exit code is 1 if a line could not be graded,
+    because it is malformed or its competition is unknown, unprepared or damaged. The other lines are still graded.
+    """
+    if output_dir:
+        _require_writable(output_dir)
+    if competition:
+        grade_one(submission, competition, data_dir, edition, output_dir)
+        return
+    if submission.suffix.lower() == ".csv":
+        raise click.UsageError("To grade one CSV file, name its competition with --competition.")
+    if not submission.exists() or submission.is_dir():
+        raise click.UsageError(f"There is no list of submissions at {submission}.")
+    lines = list(read_submission_list(submission))
+    if not any(isinstance(line, Listed) for line in lines):
+        problem = next((f"Line {bad.line}: {bad.problem}" for bad in lines if isinstance(bad, BadLine)), "It is empty.")
+        raise MlebenchError(f"{submission} lists no submission. {problem}")
+    reports = [report for line in lines if (report := _grade_line(line, data_dir, edition))]
+    path = write_grading_report([report.to_json() for report in reports], output_dir or Path(), edition)
+    valid, medals = sum(each.valid_submission for each in reports), sum(each.any_medal for each in reports)
+    click.echo(f"Listed {len(lines)}, valid {valid}, with a medal {medals}. The report is {path}")
+    if failed := len(lines) - sum(report.status != "error" for report in reports):
+        raise MlebenchError(f"{failed} of {len(lines)} lines could not be graded. Mend the causes above and try again.")
+
+
+def _require_writable(folder: Path) -> None:
+    """Found out before the grading, which can take long."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise MlebenchError(f"Cannot write to {folder} ({error.strerror}). Choose another --output-dir.") from None
+
+
+def _grade_line(line: Listed | BadLine, data_dir: Path | None, edition: str) -> Report | None:
+    if isinstance(line, BadLine):
+        click.echo(f"Line {line.line}: {line.problem}", err=True)
+        return None
+    try:
+        report = grade_prepared(line.path, locate(line.competition_id, data_dir, edition))
+    except MlebenchError as error:
+        click.echo(f"Line {line.line}: {error}", err=True)
+        return None
+    medal = next((f", {name}" for name in ("gold", "silver", "bronze") if getattr(report, f"{name}_medal")), "")
+    outcome = f"score {report.score}{medal}" if report.valid_submission else f"{report.status}. {report.error}"
+    click.echo(f"{report.competition_id}: {outcome}", err=report.status == "error")
+    return report

@@ -1,0 +1,32 @@
+"""`mlebench image build`."""
+
+from functools import partial
+
+import click
+
+from mlebench_inspect.sandboxes.apptainer.sif import ensure_sif
+from mlebench_inspect.sandboxes.hardware import host_gpus
+from mlebench_inspect.sandboxes.images import OUR_IMAGES, ensure_image
+
+
+@click.group(name="image")
+def command() -> None:
+    """Build the sandbox's images."""
+
+
+@command.command()
+@click.argument("images", nargs=-1)
+@click.option("--base", type=click.Choice(OUR_IMAGES), help="What a Dockerfile's BASE_IMAGE stands for.")
+@click.option("--rebuild", is_flag=True, help="Build again, without Docker's cache. The digest changes.")
+@click.option("--apptainer", is_flag=True, help="Build SIF files for -T sandbox=apptainer; needs no Docker or root.")
+def build(images: tuple[str, ...], base: str | None, rebuild: bool, apptainer: bool) -> None:
+    """Build IMAGES now rather than at the start of a run, and print each one's tag and digest.
+
+    Each is cpu, gpu or a folder with a Dockerfile. The default, also for --base, is what a run
+    would use: gpu on a host with a GPU, and otherwise cpu.
+    """
+    if base is None:
+        base = "gpu" if not (images and set(images) <= set(OUR_IMAGES)) and host_gpus() else "cpu"
+    for name in images or [base]:
+        image = (ensure_sif if apptainer else ensure_image)(name, partial(click.echo, err=True), base, rebuild)
+        click.echo(f"{image.name} {image.digest}")

@@ -1,0 +1,93 @@
+"""`mlebench list`."""
+
+import json
+import textwrap
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mlebench_inspect.benchmark.catalog import SPLITS, entries, split
+from mlebench_inspect.benchmark.prepared import Prepared, data_folder, locate
+from mlebench_inspect.cli.grading_options import data_dir_option, edition_option
+from mlebench_inspect.cli.progress import say
+from mlebench_inspect.cli.selection import selection_options
+from mlebench_inspect.data.disk import spoken_size
+
+# Written out, because asking Inspect's registry takes seconds.
+SOLVERS = {
+    "aide": "Tree search over whole scripts, as in the paper. The default.",
+    "react": "Inspect's ReAct agent, with bash, python, an editor and the validator.",
+    "mlab": "One action a step, with a running plan and fact check, after MLAgentBench.",
+    "external": "An outside agent, run inside the sandbox.",
+    "baseline": "Trains ordinary scikit-learn models. Needs no language model.",
+    "dummy": "Hands in the sample submission. Needs no language model.",
+}
+_METRIC_WIDTH = 32
+
+
+@click.command("list")
+@selection_options
+@data_dir_option
+@edition_option
+@click.option("--faults", is_flag=True, help="Spell out each known fault, as -c does for one competition.")
+@click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
+def command(names: list[str] | None, data_dir: Path | None, edition: str, faults: bool, as_json: bool) -> None:
+    """Show the competitions, the state of their data, and the solvers."""
+    splits = {name: split(name) for name in SPLITS}
+    rows = [_facts(locate(name, data_dir, edition), splits) for name in names or entries()]
+    if as_json:
+        solvers = [{"name": f"mlebench_inspect/{name}", "summary": summary} for name, summary in SOLVERS.items()]
+        listing = {"data_dir": str(data_folder(data_dir)), "competitions": rows, "solvers": solvers}
+        click.echo(json.dumps(listing, indent=2))
+        return
+    rows.sort(key=lambda row: SPLITS.index(row["split"]) if row["split"] in SPLITS else len(SPLITS))
+    _print_columns(
+        [("Competition", "Split", "Category", "Metric", "Size", "State", "Known faults"), *map(_cells, rows)]
+    )
+    ready = sum(row["state"] in ("verified", "unverified") for row in rows)
+    say(f"\n{ready} of {len(rows)} prepared in {data_folder(data_dir)}")
+    if faults or len(rows) == 1:
+        for row in filter(lambda row: row["faults"], rows):
+            say("\n".join([f"\n{row['id']}", *(f"  {each['kind']}: {each['text']}" for each in row["faults"])]))
+    say("\nSolvers, for --solver:")
+    _print_columns([(f"mlebench_inspect/{name}", summary) for name, summary in SOLVERS.items()])
+
+
+def _facts(prepared: Prepared, splits: dict[str, list[str]]) -> dict[str, Any]:
+    entry = prepared.entry
+    inside = [name for name, members in splits.items() if entry.id in members]
+    return {
+        "id": entry.id,
+        "title": entry.title,
+        "split": inside[0] if inside else entry.complexity,
+        "splits": inside,
+        "complexity": entry.complexity,
+        "category": entry.category,
+        "metric": prepared.competition.metric.name,
+        "lower_is_better": entry.leaderboard.lower_is_better,
+        "size_gb": entry.size_gb,
+        "state": prepared.state,
+        "faults": [asdict(fault) for fault in prepared.competition.faults],
+    }
+
+
+def _cells(row: dict[str, Any]) -> tuple[str, ...]:
+    return (
+        row["id"],
+        row["split"],
+        row["category"],
+        textwrap.shorten(row["metric"].removeprefix("the "), _METRIC_WIDTH, placeholder="…"),
+        spoken_size(row["size_gb"] * 1e9) if row["size_gb"] else "-",
+        row["state"],
+        ", ".join(dict.fromkeys(fault["kind"] for fault in row["faults"])),
+    )
+
+
+def _print_columns(rows: Sequence[Sequence[str]]) -> None:
+    """Lines are never folded, so that an id can be copied and `grep` finds a whole row."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,0 +1,96 @@
+"""`mlebench prepare`."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from mlebench_inspect.benchmark.pipeline import Pipeline
+from mlebench_inspect.benchmark.prepare import Job
+from mlebench_inspect.cli.grading_options import data_dir_option, edition_option
+from mlebench_inspect.cli.progress import printable, say, showing_progress
+from mlebench_inspect.cli.selection import selection_options
+from mlebench_inspect.data.disk import spoken_size
+from mlebench_inspect.data.kaggle_site import how_to_accept
+from mlebench_inspect.errors import RulesNotAcceptedError
+
+
+@click.command("prepare")
+@selection_options
+@data_dir_option
+@edition_option
+@click.option(
+    "--archive",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Your own copy of Kaggle's zip, for one competition. It is never changed or deleted.",
+)
+@click.option("--keep-raw", is_flag=True, help="Keep the downloaded zip.")
+@click.option("--skip-verification", is_flag=True, help="Do not compare with the reference's MD5s. Logs will say so.")
+@click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(1, 64),
+    default=1,
+    show_default=True,
+    help="Competitions to prepare at a time, while one more is downloaded.",
+)
+def command(
+    names: list[str] | None,
+    data_dir: Path | None,
+    archive: Path | None,
+    keep_raw: bool,
+    skip_verification: bool,
+    jobs: int,
+    edition: str,
+) -> None:
+    """Download competitions from Kaggle and prepare their data.
+
+    Run it again to go on after an interruption, or to repair damaged data. The exit code is 1 if any competition fails.
+    """
+    if not names:
+        raise click.UsageError("Say what to prepare: -c ID, --lite, --split NAME, -l FILE or --all.")
+    if archive and len(names) > 1:
+        raise click.UsageError("--archive is the zip of one competition. Name it alone, with -c.")
+    pipeline = Pipeline(
+        names, data_dir, archive=archive, verify=not skip_verification, keep_raw=keep_raw, jobs=jobs, edition=edition
+    )
+    _check_access(pipeline)
+    pipeline.check_space()
+    if sizes := [job.download_size for job in pipeline.jobs if job.download_size]:
+        say(f"Downloading {spoken_size(sum(sizes))} for {len(sizes)} of {len(names)}.", error=True)
+    with showing_progress(pipeline.jobs):
+        pipeline.run(lambda job: _announce(job, alone=len(names) == 1))
+    if failed := [job for job in pipeline.jobs if job.error]:
+        raise click.ClickException(_failures(failed, len(names)))
+
+
+def _check_access(pipeline: Pipeline) -> None:
+    while unaccepted := pipeline.check_access():
+        say("Accept the rules of these competitions, signed in to the account whose credentials you use:", error=True)
+        for job in unaccepted:
+            say(f"  {how_to_accept(job.target.entry.id)}", error=True)
+        if not _on_terminal() or not click.confirm("Check again? (No goes on without them)", default=True, err=True):
+            return
+
+
+def _on_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _announce(job: Job, alone: bool) -> None:
+    if not job.error:
+        say(f"{job.name}: {job.outcome} in {job.target.root}{'' if job.target.verified else ' (unverified)'}")
+    elif not alone:
+        say(f"{job.name}: failed. {job.error}", error=True)
+
+
+def _failures(failed: Sequence[Job], requested: int) -> str:
+    by_cause = defaultdict(list)
+    for job in failed:
+        unaccepted = isinstance(job.error, RulesNotAcceptedError) and job.stage == "waiting"
+        by_cause["The rules are not accepted yet (see the list above)." if unaccepted else job.error].append(job.name)
+    lines = [f"{', '.join(names)}: {cause}" for cause, names in by_cause.items()]
+    heading = [f"{len(failed)} of {requested} competitions failed."] if requested > 1 else []
+    return printable("\n".join([*heading, *lines]))

@@ -1,0 +1,60 @@
+"""`mlebench report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mlebench_inspect.cli.report_options import (
+    deliver,
+    format_options,
+    html_option,
+    protect_results,
+    selection_options,
+    write,
+    writing,
+)
+from mlebench_inspect.reports import sections
+from mlebench_inspect.reports.load import load_runs
+from mlebench_inspect.reports.placing import DEFAULT_TREES, search_trees
+
+
+@click.command("report")
+@selection_options
+@format_options
+@html_option
+@click.option("--figures", type=click.Path(path_type=Path, file_okay=False), help="Save the figures in this folder.")
+@click.option("--figure-format", type=click.Choice(["svg", "png"]), default="svg", show_default=True)
+@click.option(
+    "--trees",
+    type=click.IntRange(min=0),
+    default=DEFAULT_TREES,
+    show_default=True,
+    help="The most search trees to draw.",
+)
+def command(
+    json: Path | None,
+    csv: Path | None,
+    markdown: Path | None,
+    html: Path | None,
+    figures: Path | None,
+    figure_format: str,
+    trees: int,
+    **selection: Any,
+) -> None:
+    """Turn Inspect logs, grading reports or folders of them into the leaderboard row and the paper's tables."""
+    protect_results(json, csv, markdown, html)
+    runs = load_runs(**selection)
+    document = sections.report(runs)
+    deliver(document, json=json, csv=csv, markdown=markdown)
+    # Matplotlib is imported only for those who ask for a picture.
+    if html:
+        from mlebench_inspect.reports.page import as_html
+
+        write(html, as_html(document, trees))
+    if figures:
+        from mlebench_inspect.reports.figures import save_figures
+
+        with writing(figures):
+            save_figures(runs, search_trees(runs, trees)[0], figures, figure_format)
+        click.echo(f"Wrote the figures to {figures}", err=True)

@@ -1,0 +1,80 @@
+"""The options that `report`, `compare` and `export` share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from mlebench_inspect.data.atomic import write_atomically
+from mlebench_inspect.reports import tables
+from mlebench_inspect.reports.load import is_result
+from mlebench_inspect.reports.runs import ReportError
+
+_FORMATS = {"json": tables.as_json, "csv": tables.as_csv, "markdown": tables.as_markdown}
+_STDOUT = Path("-")
+_FILE = click.Path(path_type=Path, dir_okay=False, allow_dash=True)
+
+html_option = click.option(
+    "--html", type=click.Path(path_type=Path, dir_okay=False), help="Write one page that works offline."
+)
+
+
+def selection_options(command: Callable) -> Callable:
+    for option in reversed(
+        [
+            click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path)),
+            click.option("--split", metavar="NAME", help="Keep only this split's competitions, such as lite."),
+            click.option("--pad-missing", is_flag=True, help="Count planned attempts with no result as failures."),
+            click.option("--seeds", type=click.IntRange(min=1), metavar="N", help="Keep only the first N seeds."),
+            click.option(
+                "--merge", multiple=True, metavar="SETTING", help="Do not part runs by this setting, such as hardware."
+            ),
+        ]
+    ):
+        command = option(command)
+    return command
+
+
+def format_options(command: Callable) -> Callable:
+    for name in reversed(_FORMATS):
+        command = click.option(f"--{name}", type=_FILE, help=f"Write {name} here; - prints it.")(command)
+    return command
+
+
+def deliver(document: tables.Document, **files: Path | None) -> None:
+    """Write each format that was asked for, and print the text unless one of them takes its place."""
+    if list(files.values()).count(_STDOUT) > 1:
+        raise click.UsageError("Only one format can be printed. Give the others a file.")
+    if _STDOUT not in files.values():
+        click.echo(tables.as_text(document), nl=False)
+    for name, path in files.items():
+        if path:
+            write(path, _FORMATS[name](document))
+
+
+def write(path: Path, content: str) -> None:
+    if path == _STDOUT:
+        click.echo(content, nl=False)
+        return
+    with writing(path):
+        if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
+            path.write_text(content, encoding="utf-8")
+        else:
+            write_atomically(path, content)
+    click.echo(f"Wrote {path}", err=True)
+
+
+def protect_results(*outputs: Path | None) -> None:
+    """`--json runs/*.json` would take the first report for the file to write."""
+    for path in outputs:
+        if path and path.is_file() and is_result(path):
+            raise click.UsageError(f"{path} is a log or a grading report, and is not overwritten. Name another file.")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ReportError(f"{path} cannot be written: {error.strerror or error}. Name another place.") from None

@@ -1,0 +1,145 @@
+"""`mlebench run`."""
+
+import hashlib
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+import inspect_ai
+import yaml
+from inspect_ai.log import EvalLog
+from inspect_ai.util import registry_create
+
+from mlebench_inspect._inspect_private import INSPECT_REFUSAL, parse_key_values, plain_text
+from mlebench_inspect.attempts.logs import read_attempts
+from mlebench_inspect.benchmark.catalog import SPLITS
+from mlebench_inspect.benchmark.prepared import locate
+from mlebench_inspect.cli.attempt_table import print_attempts
+from mlebench_inspect.cli.grading_options import data_dir_option
+from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.tasks.splits import smallest_task_for
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def _listed(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return list(dict.fromkeys(part.strip() for value in values for part in value.split(",") if part.strip()))
+
+
+def _duration(_context: click.Context, _option: click.Parameter, value: str | None) -> int | None:
+    if value is None:
+        return None
+    parts = re.fullmatch(r"(\d+(?:\.\d+)?) ?(s|m|min|h|d|)", value)
+    if not parts or (seconds := round(float(parts[1]) * _SECONDS[parts[2]])) < 1:
+        raise click.BadParameter(f"{value!r} is not a duration such as 90s, 30m or 24h.")
+    return seconds
+
+
+def _tokens(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+    try:
+        inspect_ai.Task(token_limit=value)
+    except ValueError:
+        raise click.BadParameter(f"{value!r} is not a number of tokens such as 2M or output:500k.") from None
+    return value
+
+
+def _pairs(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, Any]:
+    if bare := [value for value in values if "=" not in value]:
+        raise click.BadParameter(f"{bare[0]!r} is not of the form NAME=VALUE.")
+    return parse_key_values(values)
+
+
+@click.command()
+@click.option("--agent", "--solver", "agents", multiple=True, callback=_listed, help="Default: aide. May be several.")
+@click.option("--model", "models", multiple=True, callback=_listed, help="As for Inspect. May be several.")
+@click.option("-c", "--competition", "competitions", multiple=True, callback=_listed, help="May be several.")
+@click.option("--split", type=click.Choice(SPLITS), help="Run all of a split, or those of it that -c names.")
+@click.option("--seeds", type=click.IntRange(min=1), help="Attempts at each competition. Default: 1.")
+@click.option("--time-limit", callback=_duration, help="For each attempt, such as 30m or 6h. Default: 24h.")
+@click.option("--token-limit", callback=_tokens, help="For each attempt, such as 2M or output:500k.")
+@click.option("--cost-limit", type=click.FloatRange(min=0, min_open=True), help="For each attempt, in dollars.")
+@click.option("--model-cost-config", type=click.Path(exists=True, dir_okay=False), help="Prices, as for Inspect.")
+@click.option("--model-role", "model_roles", multiple=True, callback=_pairs, help="Such as feedback=openai/gpt-4o.")
+@click.option("--sandbox", help="Default: docker. `local` runs the agent's code on this machine with no isolation.")
+@data_dir_option
+@click.option("-T", "task_args", multiple=True, callback=_pairs, help="A task argument, such as gpus=0.")
+@click.option("-S", "agent_args", multiple=True, callback=_pairs, help="An argument for every agent.")
+@click.option("--log-dir", help="Default: logs; for a grid, a folder in it that is named after the settings.")
+@click.option("--retries", type=click.IntRange(min=0), default=2, show_default=True, help="Of a grid's errors.")
+@click.option("--display", type=click.Choice(["full", "rich", "plain", "log", "none"]), help="Inspect's display.")
+def command(
+    agents: list[str],
+    models: list[str],
+    competitions: list[str],
+    split: str | None,
+    seeds: int | None,
+    sandbox: str | None,
+    data_dir: Path | None,
+    task_args: dict[str, Any],
+    agent_args: dict[str, Any],
+    log_dir: str | None,
+    retries: int,
+    display: Any,
+    **for_inspect: Any,
+) -> None:
+    """Run agents on competitions, and print their medals.
+
+    With several agents or models, or with --seeds, the grid runs as an Inspect eval set: the same command again goes
+    on from where it stopped. The exit status is 1 if any attempt ended in an error.
+    """
+    if not split and not competitions:
+        raise click.UsageError("Say what to run: --competition ID, or --split NAME (`practice` needs no download).")
+    name, chosen = _task_for(split, competitions, data_dir)
+    task_args = task_args | chosen | ({"sandbox": sandbox} if sandbox else {})
+    settings: dict[str, Any] = {key: value for key, value in (for_inspect | {"model": models}).items() if value}
+    try:
+        tasks = [
+            registry_create("task", name, **task_args | {"agent": agent, "agent_args": agent_args})
+            for agent in agents or ["aide"]
+        ]
+        if len(tasks) > 1 or len(models) > 1 or seeds:
+            log_dir = log_dir or _grid_folder(name, [agents, task_args, agent_args, settings])
+            click.echo(f"Logging to {log_dir}. The same command again goes on from where this one stops.", err=True)
+            _, logs = inspect_ai.eval_set(
+                tasks, log_dir, epochs=seeds, retry_attempts=retries, display=display, **settings
+            )
+        else:
+            logs = inspect_ai.eval(tasks, log_dir=log_dir, display=display, **settings)
+    except INSPECT_REFUSAL as refusal:
+        raise MlebenchError(plain_text(refusal)) from None
+    except (ValueError, TypeError, yaml.YAMLError) as error:  # Such as an unknown provider, or a malformed price list.
+        raise MlebenchError(f"Inspect cannot start this run: {error}") from error
+    if not all([_print_results(log) for log in logs] or [False]):
+        raise SystemExit(1)
+
+
+def _task_for(split: str | None, competitions: list[str], data_dir: Path | None) -> tuple[str, dict[str, Any]]:
+    """The task's name, and the arguments that choose its samples."""
+    found = [locate(each, data_dir) for each in competitions]
+    if not split and all(each.entry.complexity == "custom" for each in found):
+        return "mlebench_inspect/custom", {"path": [str(each.home) for each in found]}
+    chosen = {"competitions": competitions, "data_dir": data_dir and str(data_dir.absolute())}
+    return f"mlebench_inspect/{split or smallest_task_for(competitions)}", {k: v for k, v in chosen.items() if v}
+
+
+def _grid_folder(task: str, settings: Any) -> str:
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()
+    return f"{os.environ.get('INSPECT_LOG_DIR', 'logs').rstrip('/')}/{task.rpartition('/')[2]}-{digest[:8]}"
+
+
+def _print_results(log: EvalLog) -> bool:
+    """Whether every planned attempt ended without an error."""
+    run = read_attempts(log.location)
+    records = [attempt.record for attempt in run.attempts]
+    agent, model = log.eval.task_args["agent"], log.eval.model
+    click.echo()
+    print_attempts(agent if model == "none/none" else f"{agent} with {model}", records)
+    planned, medals = len(run.competitions) * run.seeds, sum(record.report["any_medal"] for record in records)
+    errors = planned - sum(record.status != "error" for record in records)
+    click.echo(f"Attempts: {planned}. Medals: {medals}. Errors: {errors}. Log: {log.location}")
+    if log.error and not records:
+        click.echo(f"Error: {log.error.message}", err=True)
+    return errors == 0

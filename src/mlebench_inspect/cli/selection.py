@@ -1,0 +1,90 @@
+"""The options that choose competitions."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mlebench_inspect.benchmark.catalog import SPLITS, split
+from mlebench_inspect.benchmark.prepared import locate
+from mlebench_inspect.errors import MlebenchError, UnknownCompetitionError
+
+MAX_LIST_BYTES = 1 << 20
+
+
+def selection_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command that takes `data_dir` the argument `names`: each competition once, or None if none was chosen."""
+
+    @click.option(
+        "-c", "--competition-id", "--competition", "typed", multiple=True, metavar="ID[,ID…]", help="Ids, or `all`."
+    )
+    @click.option("--lite", is_flag=True, help="The 22 competitions of MLE-bench Lite.")
+    @click.option("--split", "splits", multiple=True, metavar="NAME", help=f"One of {', '.join(SPLITS)}.")
+    @click.option("-a", "--all", "everything", is_flag=True, help="The benchmark's 75 competitions and the 7 of dev.")
+    @click.option(
+        "-l",
+        "--list",
+        "list_file",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="A text file with one id a line.",
+    )
+    @wraps(command)
+    def choosing(
+        typed: tuple[str, ...],
+        lite: bool,
+        splits: tuple[str, ...],
+        everything: bool,
+        list_file: Path | None,
+        **rest: Any,
+    ) -> None:
+        named = [("", name) for text in typed for name in _names_in(text)]
+        if typed and not named:
+            raise click.UsageError("-c needs a competition's id. `mlebench list` shows them.")
+        if list_file:
+            named += _read_list(list_file)
+        _require_known([(place, name) for place, name in named if name != "all"], rest["data_dir"])
+        names = [each for _, name in named for each in (split("all") if name == "all" else [name])]
+        for name in (*splits, *["lite"] * lite, *["all"] * everything):
+            names += split(name)
+        command(names=list(dict.fromkeys(names)) or None, **rest)
+
+    return choosing
+
+
+def _names_in(text: str) -> Iterator[str]:
+    return filter(None, (part.strip().strip("\"'") for part in text.split(",")))
+
+
+def _read_list(path: Path) -> list[tuple[str, str]]:
+    """Each id with its place in the file. Blank lines and `#` comments are skipped."""
+    with path.open("rb") as file:
+        content = file.read(MAX_LIST_BYTES + 1)
+    if len(content) > MAX_LIST_BYTES:
+        raise MlebenchError(f"{path} is over 1 MB, so it is not a list of competitions. Give one id a line.")
+    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    lines = content.decode("utf-16" if utf16 else "utf-8-sig", errors="replace").splitlines()
+    named = [
+        (f"{path}, line {number}: ", name)
+        for number, line in enumerate(lines, 1)
+        for name in _names_in(line.partition("#")[0])
+    ]
+    if not named:
+        raise MlebenchError(f"{path} names no competition. Give one id a line.")
+    return named
+
+
+def _require_known(named: list[tuple[str, str]], data_dir: Path | None) -> None:
+    complaints = []
+    for place, name in named:
+        try:
+            locate(name[:1000], data_dir)
+        except UnknownCompetitionError as error:
+            hint = f"{name} is a split, so pass --split {name}." if name in SPLITS else error
+            complaints.append(f"{place}{hint}")
+            if len(complaints) == 10:
+                break
+    if complaints:
+        raise UnknownCompetitionError("\n".join(complaints))

@@ -1,0 +1,66 @@
+"""`mlebench verify`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from mlebench_inspect.benchmark.catalog import entries
+from mlebench_inspect.benchmark.checks import check
+from mlebench_inspect.benchmark.prepare import locked
+from mlebench_inspect.benchmark.prepared import EDITIONS, Prepared, data_folder, locate
+from mlebench_inspect.cli.grading_options import data_dir_option
+from mlebench_inspect.cli.progress import say
+from mlebench_inspect.cli.selection import selection_options
+from mlebench_inspect.data.disk import explaining_disk_faults
+from mlebench_inspect.errors import DamagedDataError, MlebenchError, NotPreparedError
+
+_NAMES_SHOWN = 20
+
+
+@click.command("verify")
+@selection_options
+@data_dir_option
+def command(names: list[str] | None, data_dir: Path | None) -> None:
+    """Read every prepared file and compare it with its checksum. By default, in every competition that is there.
+
+    A folder that the reference prepared is adopted if it is complete and its tables have the published MD5s.
+    """
+    folder = data_folder(data_dir)
+    names = names or [name for name in entries() if (folder / name).is_dir() and locate(name, folder).root.is_dir()]
+    if not names:
+        raise NotPreparedError(f"Nothing is prepared in {folder}. Run `mlebench prepare`, or pass --data-dir.")
+    failed = []
+    wanted = dict(_editions(names, data_dir))
+    for label, prepared in wanted.items():
+        try:
+            say(f"{label}: {_verdict(prepared)}")
+        except MlebenchError as error:
+            failed.append(label)
+            say(f"{label}: FAILED. {error}")
+    if failed:
+        raise DamagedDataError(f"{len(failed)} of {len(wanted)} failed: {', '.join(failed)}")
+
+
+def _editions(names: list[str], data_dir: Path | None) -> Iterator[tuple[str, Prepared]]:
+    for name in names:
+        yield name, (default := locate(name, data_dir))
+        for edition, folder in EDITIONS.items():
+            if edition != default.edition and (default.home / folder).is_dir():
+                yield f"{name} ({edition})", default.in_edition(edition)
+
+
+def _verdict(prepared: Prepared) -> str:
+    if not prepared.root.is_dir():
+        prepared.require()
+    with explaining_disk_faults(prepared.home), locked(prepared):
+        found = check(prepared, deep=True)
+    prepared = replace(prepared)
+    if found.damaged or not found.has_manifest:
+        raise prepared.damaged(found.describe(_NAMES_SHOWN))
+    if found.unexpected:
+        raise DamagedDataError(f"{found.describe(_NAMES_SHOWN)} Move what was added out of {prepared.root}.")
+    if found.unlike_reference:
+        return f"unchanged since it was prepared, but unverified. {found.describe(_NAMES_SHOWN)}"
+    return f"{'adopted' if found.adopted else 'ok'}, fingerprint {prepared.fingerprint}"

@@ -1,0 +1,236 @@
+import shutil
+import threading
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from mlebench_inspect.benchmark import prepare as prepare_module
+from mlebench_inspect.benchmark.catalog import split
+from mlebench_inspect.benchmark.prepared import locate
+from mlebench_inspect.cli import prepare as prepare_command
+from mlebench_inspect.cli import progress
+from tests.support.miniatures import (
+    FLAT,
+    INSULTS,
+    NESTED,
+    TABLE,
+    download_of,
+    expected_files,
+    mlebench,
+    prepared_files,
+    repacked,
+)
+from tests.support.vectors import unpack_prepared
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Spares the start of a process for each competition."""
+    monkeypatch.setattr(prepare_module, "in_own_process", lambda work: work())
+
+
+def zip_of(data_dir, name):
+    return data_dir / name / f"{name}.zip"
+
+
+def set_free_space(monkeypatch, free):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=1 << 40, free=free))
+
+
+def test_a_batch_is_downloaded_prepared_and_verified_once(kaggle, data_dir):
+    result = mlebench("prepare", "-c", f"{FLAT},{NESTED}", "--jobs", 2)
+    assert result.exit_code == 0, result.output
+    for name in (FLAT, NESTED):
+        assert prepared_files(data_dir, name) == expected_files(name)
+        assert locate(name).verified
+        assert not zip_of(data_dir, name).exists()
+    kaggle.requests.clear()
+    assert mlebench("prepare", "-c", FLAT, "--competition-id", NESTED).stdout.count("already prepared") == 2
+    assert kaggle.requests == []
+
+
+def test_the_next_downloads_while_the_last_is_prepared(kaggle, monkeypatch):
+    both_downloaded, downloads = threading.Event(), []
+
+    def count():
+        downloads.append(1)
+        if len(downloads) == 2:
+            both_downloaded.set()
+
+    def fill_later(work):
+        assert both_downloaded.wait(60)
+        return work()
+
+    monkeypatch.setattr(prepare_module, "in_own_process", fill_later)
+    for name in (FLAT, TABLE):
+        kaggle.fail(f"{name}.zip", None, count)
+    assert mlebench("prepare", "-c", f"{FLAT},{TABLE}").exit_code == 0
+
+
+def test_the_zip_stays_when_asked_and_is_used_again(kaggle, data_dir):
+    mlebench("prepare", "-c", FLAT, "--keep-raw")
+    assert zip_of(data_dir, FLAT).read_bytes() == download_of(FLAT).read_bytes()
+    mlebench("prepare", "-c", FLAT)
+    assert zip_of(data_dir, FLAT).exists()
+    shutil.rmtree(locate(FLAT).root)
+    kaggle.requests.clear()
+    assert mlebench("prepare", "-c", FLAT).exit_code == 0
+    assert (kaggle.requests, zip_of(data_dir, FLAT).exists()) == ([], False)
+
+
+@pytest.mark.parametrize("sound", [True, False])
+def test_the_users_archive_is_never_deleted_wherever_it_lies(data_dir, sound):
+    (archive := zip_of(data_dir, FLAT)).parent.mkdir(parents=True)
+    archive.write_bytes(content := download_of(FLAT).read_bytes()[: None if sound else 100])
+    assert mlebench("prepare", "-c", FLAT, "--archive", archive).exit_code == (0 if sound else 1)
+    assert archive.read_bytes() == content
+
+
+def test_all_unaccepted_rules_are_listed_before_any_download(kaggle, in_process):
+    kaggle.unaccepted |= {INSULTS, NESTED}
+    result = mlebench("prepare", "-c", f"{FLAT},{INSULTS},{NESTED}", input="")
+    listing = result.output.partition("Downloading")[0]
+    assert f"competitions/{NESTED}/rules\n" in listing
+    assert f"Data tab works: https://www.kaggle.com/competitions/{INSULTS}/data" in listing
+    assert "Check again" not in result.output
+    assert (result.exit_code, locate(FLAT).state) == (1, "verified")
+    assert "2 of 3 competitions failed" in result.stderr
+
+
+def test_on_a_terminal_the_rules_are_checked_again(kaggle, monkeypatch):
+    monkeypatch.setattr(prepare_command, "_on_terminal", lambda: True)
+    kaggle.fail(FLAT, 403)
+    result = mlebench("prepare", "-c", FLAT, input="\n")
+    assert (result.exit_code, "Check again" in result.output, locate(FLAT).state) == (0, True, "verified")
+
+
+@pytest.mark.parametrize(("key", "cause"), [(None, "no Kaggle credentials"), ("wrong", "HTTP 401")])
+def test_bad_credentials_are_reported_once_and_spare_what_needs_none(kaggle, data_dir, monkeypatch, key, cause):
+    monkeypatch.delenv("KAGGLE_KEY") if key is None else monkeypatch.setenv("KAGGLE_KEY", key)
+    unpack_prepared(NESTED, data_dir)
+    result = mlebench("prepare", "-c", f"{FLAT},{TABLE},{NESTED}")
+    assert (result.exit_code, result.output.count(cause)) == (1, 1)
+    assert f"{NESTED}: adopted" in result.stdout
+    assert len(kaggle.ranges("DownloadDataFiles")) <= 1
+
+
+def test_one_failure_does_not_stop_the_rest(kaggle, data_dir, in_process):
+    del kaggle.archives[TABLE]
+    kaggle.fail(f"{NESTED}.zip", None, "corrupt")
+    kaggle.fail(FLAT, 429, None, 503)
+    result = mlebench("prepare", "-c", f"{TABLE},{NESTED},{FLAT}")
+    summary = result.stderr.partition("Error: 2 of 3")[2]
+    assert result.exit_code == 1
+    assert f"{TABLE}: Kaggle does not have" in summary
+    assert f"{NESTED}: {zip_of(data_dir, NESTED)} is damaged" in summary
+    assert [locate(name).state for name in (TABLE, NESTED, FLAT)] == ["missing", "missing", "verified"]
+    assert not zip_of(data_dir, NESTED).exists()
+    assert mlebench("prepare", "-c", NESTED).exit_code == 0
+
+
+def test_a_zip_that_kaggle_packed_anew_is_kept_for_skip_verification(kaggle):
+    kaggle.archives[FLAT] = repacked(FLAT)
+    assert "--skip-verification" in mlebench("prepare", "-c", FLAT).stderr
+    kaggle.requests.clear()
+    assert "(unverified)" in mlebench("prepare", "-c", FLAT, "--skip-verification").stdout
+    assert kaggle.ranges(f"{FLAT}.zip") == []
+
+
+def test_a_bad_zip_from_an_earlier_run_is_downloaded_again(kaggle, data_dir):
+    zip_of(data_dir, FLAT).parent.mkdir(parents=True)
+    zip_of(data_dir, FLAT).write_bytes(download_of(FLAT).read_bytes()[:500])
+    assert mlebench("prepare", "-c", FLAT).exit_code == 0
+    assert prepared_files(data_dir, FLAT) == expected_files(FLAT)
+
+
+def test_space_is_checked_for_the_whole_request_first(kaggle, data_dir, monkeypatch):
+    kaggle.claimed_size = 10**9
+    set_free_space(monkeypatch, 45 * 10**8)
+    result = mlebench("prepare", "-c", f"{FLAT},{TABLE},{NESTED}")
+    assert result.exit_code == 1
+    assert "need about 5.0 GB of disk space, and only 4.5 GB is free" in result.stderr
+    assert "need about 6.0 GB" in mlebench("prepare", "-c", f"{FLAT},{TABLE},{NESTED}", "--keep-raw").stderr
+    assert not data_dir.exists()
+
+
+def test_space_is_checked_before_an_archive_is_copied_out(data_dir, monkeypatch):
+    set_free_space(monkeypatch, 100)
+    assert "only 100 bytes is free" in mlebench("prepare", "-c", FLAT, "--archive", download_of(FLAT)).stderr
+
+
+def test_a_mistyped_id_stops_everything_with_a_suggestion(kaggle, data_dir):
+    result = mlebench("prepare", "-c", f"{FLAT},spooky-autor-identification,lite")
+    assert f"Did you mean {TABLE}?" in result.stderr
+    assert "pass --split lite" in result.stderr
+    assert (result.exit_code, kaggle.requests, data_dir.exists()) == (1, [], False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "chosen"),
+    [
+        (["--lite"], split("lite")),
+        (["--all"], split("all")),
+        (["-c", "all"], split("all")),
+        (["--split", "dev", "-c", f"{FLAT}, {FLAT}"], [FLAT, *split("dev")]),
+    ],
+)
+def test_each_way_to_choose(data_dir, arguments, chosen):
+    result = mlebench("prepare", *arguments)
+    assert f"\n{', '.join(chosen)}: MLEBENCH_OFFLINE forbids downloads" in result.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_list_may_come_from_any_editor(data_dir, tmp_path, encoding):
+    (path := tmp_path / "ids.txt").write_bytes(f"{FLAT} \r\n\r\n# later\r\n{TABLE}  # small".encode(encoding))
+    assert f"{FLAT}, {TABLE}: MLEBENCH_OFFLINE" in mlebench("prepare", "-l", path).stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f"{FLAT}\nspooky\n", "line 2: There is no competition 'spooky'"),
+        ("# none\n", "names no"),
+        ("x\n" * 10**6, "1 MB"),
+    ],
+    ids=["mistyped", "empty", "huge"],
+)
+def test_a_bad_list_is_explained(data_dir, tmp_path, content, cause):
+    (path := tmp_path / "ids.txt").write_text(content)
+    assert cause in mlebench("prepare", "-l", path).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "Say what to prepare"),
+        (["-c", ","], "needs a competition's id"),
+        (["--lite", "--archive", download_of(FLAT)], "one competition"),
+        (["-c", "practice-wine", "--archive", download_of(FLAT)], "takes no archive"),
+        (["-c", FLAT, "--archive", download_of(FLAT), "--data-dir", download_of(FLAT) / "x"], "--data-dir"),
+    ],
+)
+def test_a_request_that_makes_no_sense_is_explained(data_dir, arguments, cause):
+    result = mlebench("prepare", *arguments)
+    assert result.exit_code != 0
+    assert cause in result.stderr
+
+
+def test_progress_gives_the_time_left(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LOOKS", 0.01)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+    job = SimpleNamespace(name="[red]x", stage="downloading", download_size=10**10, downloaded=0, error=None)
+    lines, deadline = "", time.monotonic() + 60
+    with progress.showing_progress([job]):
+        while "left" not in lines and time.monotonic() < deadline:
+            job.downloaded += 10**6
+            time.sleep(0.01)
+            lines += capsys.readouterr().err
+    assert "[red]x: downloading, " in lines
+    assert " of 10.0 GB at " in lines
+    assert " left\n" in lines
+
+
+def test_control_characters_in_a_name_do_not_reach_the_terminal(capsys):
+    progress.say("public/\x1b[2Ja.jpg")
+    assert capsys.readouterr().out == "public/\\x1b[2Ja.jpg\n"
