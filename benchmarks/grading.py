@@ -1,0 +1,137 @@
+"""Time and peak memory of `mlebench grade-sample`, whole process, against one that reads both files with pandas.
+
+python benchmarks/grading.py                     every competition, on synthetic data of the real size
+python benchmarks/grading.py hubmap AI4Code      those whose ids contain one of these words
+python benchmarks/grading.py --data-dir FOLDER   with spooky's real answers, prepared in FOLDER
+"""
+
+import argparse
+import csv
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+SPOOKY = "spooky-author-identification"
+GRADE = (sys.executable, "-m", "mlebench_inspect", "grade-sample")
+READ_BOTH = "import sys, pandas; tables = [pandas.read_csv(path) for path in sys.argv[1:]]"
+
+
+class Case(NamedTuple):
+    generator: str
+    """A function in grading_data.py."""
+    ratio: float
+    megabytes: float = float("inf")
+    any_order: bool = True
+
+
+CASES = {
+    SPOOKY: Case("spooky", 1.5),
+    "text-normalization-challenge-english-language": Case("text_normalization", 1.2),
+    "denoising-dirty-documents": Case("denoising", 0.8),
+    "AI4Code": Case("ai4code", 2.5),
+    "hubmap-kidney-segmentation": Case("hubmap", 2, megabytes=400),
+    "uw-madison-gi-tract-image-segmentation": Case("uw_madison", 15, megabytes=1000, any_order=False),
+    "vinbigdata-chest-xray-abnormalities-detection": Case("vinbigdata", 3),
+}
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def write_files(competition, folder, real_data):
+    """Lay out the answers and the submissions, unless they are there. Gives the data folder and their paths."""
+    import grading_data
+    import numpy as np
+    import pandas as pd
+
+    from mlebench_inspect.benchmark.prepared import locate
+
+    case, noise, real = CASES[competition], np.random.default_rng(0), bool(real_data) and competition == SPOOKY
+    prepared = locate(competition, real_data).require() if real else locate(competition, folder)
+    orders = ["in order", "shuffled"] if case.any_order else ["in order"]
+    paths = {order: folder / f"{case.generator} {order}{' real' * real}.csv" for order in orders}
+    if not all(path.exists() for path in paths.values()):
+        if real:
+            submission = grading_data.spooky_guesses(noise, pd.read_csv(prepared.answers))
+        else:
+            answers, submission = getattr(grading_data, case.generator)(noise)
+            for side in (prepared.public, prepared.private):
+                side.mkdir(parents=True, exist_ok=True)
+            answers.to_csv(prepared.answers, index=False, quoting=answers.attrs.get("quoting", csv.QUOTE_MINIMAL))
+            submission.head(1).to_csv(prepared.sample_submission, index=False)  # a valid file never needs it
+        for order, path in paths.items():
+            (submission.sample(frac=1, random_state=0) if order == "shuffled" else submission).to_csv(path, index=False)
+    return prepared.home.parent, prepared.answers, paths
+
+
+def run(*command):
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"This failed: {command}")
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Usage(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6), output
+
+
+def measure(competition, data_dir, answers, submission, options):
+    """The medians of the baseline and of grading, which take turns, and the score."""
+    theirs, ours = [], []
+    for _ in range(options.repeats):
+        theirs.append(run(options.baseline_python, "-c", READ_BOTH, submission, answers)[0])
+        usage, report = run(*GRADE, submission, competition, "--data-dir", data_dir)
+        ours.append(usage)
+    medians = (Usage(*map(statistics.median, zip(*runs, strict=True))) for runs in (theirs, ours))
+    return *medians, json.loads(report)["score"]
+
+
+def check_targets(competitions, folder, options):
+    missed = []
+    print(
+        f"{'':29} {'pandas':>7} {'grading':>8} {'ratio':>6} {'target':>7} {'CPU ratio':>10} {'memory':>8} {'score':>8}"
+    )
+    for competition in competitions:
+        case = CASES[competition]
+        # A child's peak memory starts from its parent's, so this process never holds the data.
+        with ProcessPoolExecutor(1) as writer:
+            data_dir, answers, paths = writer.submit(write_files, competition, folder, options.data_dir).result()
+        for order, submission in paths.items():
+            theirs, ours, score = measure(competition, data_dir, answers, submission, options)
+            name, ratio = f"{case.generator}, {order}", ours.seconds / theirs.seconds
+            if ratio > case.ratio or ours.megabytes >= case.megabytes:
+                missed.append(name)
+            print(
+                f"{name:29} {theirs.seconds:6.2f}s {ours.seconds:7.2f}s {ratio:5.2f}× {case.ratio:6.1f}× "
+                f"{ours.cpu_seconds / theirs.cpu_seconds:9.2f}× {ours.megabytes:5.0f} MB {score:8.5f}",
+                flush=True,
+            )
+    print(f"Targets are NOT met by: {'; '.join(missed)}." if missed else "Targets are met.")
+    return not missed
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--data-dir", type=Path)
+    parser.add_argument("--repeats", type=int, default=3, help="the median of this many runs counts")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the files (600 MB) there, for the next run")
+    parser.add_argument("--baseline-python", default=sys.executable, help="one with another version of pandas")
+    arguments = parser.parse_args()
+    chosen = [name for name in CASES if any(word in name for word in arguments.words or [""])]
+    if not chosen:
+        parser.error(f"no id contains such a word. The ids are {', '.join(CASES)}")
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = arguments.keep or Path(temporary)
+        scratch.mkdir(parents=True, exist_ok=True)
+        sys.exit(0 if check_targets(chosen, scratch, arguments) else 1)
