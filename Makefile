@@ -1,0 +1,61 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: install demo test lint test-scale
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/mlebench run --split practice --agent baseline --sandbox local --display none
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile
+
+# Whole splits in Docker, on miniature data.
+test-scale: $(READY)
+	$(BIN)/pytest -m heavy tests/tasks/test_at_scale.py
+
+# Builds the 11 GB gpu image and downloads two small models.
+.PHONY: test-images
+test-images: $(READY)
+	$(BIN)/pytest -m heavy tests/sandboxes/test_images.py tests/sandboxes/test_weights.py tests/sandboxes/test_self_check.py
+
+# Two scripted models × two scaffolds × three seeds on all of `practice`, through report, compare and export.
+.PHONY: test-grid
+test-grid: $(READY)
+	$(BIN)/pytest -m heavy tests/reports
+
+# As root on Debian 12. Each installs what it needs from conda-forge, and sets up an unprivileged user or a cluster.
+.PHONY: test-apptainer test-k8s
+test-apptainer: $(READY)
+	.ci/test-apptainer
+
+test-k8s: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[k8s]'
+	.ci/test-k8s
+
+# Builds the images of the real aideml and openhands-sdk packages, and runs them on scripted models.
+.PHONY: test-agents
+test-agents: $(READY)
+	$(BIN)/pytest -m heavy tests/solvers/external tests/scorers/audits
+
+# Installs PyTorch and downloads distilbert/distilgpt2.
+.PHONY: test-familiarity
+test-familiarity: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[familiarity]'
+	$(BIN)/pytest -m heavy tests/tasks/test_familiarity.py
