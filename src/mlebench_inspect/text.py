@@ -1,6 +1,9 @@
 """Fitting text into prompts, transcripts and messages."""
 
 import re
+import unicodedata
+from collections.abc import Collection
+from itertools import islice
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
@@ -8,6 +11,11 @@ _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f]")
 def storable(text: str) -> str:
     """Without halves of characters, which JSON from a model can hold and UTF-8 cannot."""
     return text.encode(errors="replace").decode()
+
+
+def printable(text: str) -> str:
+    """One line, without the characters that would steer a terminal or break an SVG file."""
+    return "".join(" " if unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") else char for char in text)
 
 
 def clip(text: str, length: int, head: float = 0.5) -> str:
@@ -45,3 +53,8 @@ def sections(*parts: tuple[str, str]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Collection[str], most: int = 6) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(islice(names, most)) + more

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from mlebench_inspect.data.manifest import (
     record_file,
 )
 from mlebench_inspect.errors import DamagedDataError
+from mlebench_inspect.text import listed
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ class Findings:
             "Not the reference's MD5": self.unlike_reference,
             "Not part of the preparation": self.unexpected,
         }
-        return " ".join(f"{kind}: {_some(names, most)}." for kind, names in kinds.items() if names)
+        return " ".join(f"{kind}: {listed(sorted(names), most)}." for kind, names in kinds.items() if names)
 
 
 def check(prepared: Prepared, *, deep: bool, against_reference: bool = True) -> Findings:
@@ -157,8 +158,3 @@ def _keep_note(prepared: Prepared, found: Findings) -> None:
 def _data_files(root: Path) -> set[str]:
     names = (name for side in ("public", "private") for name in files_below(root, side))
     return {name for name in names if name not in DESCRIPTIONS and not name.endswith(_LITTER)}
-
-
-def _some(names: Collection[str], most: int) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(sorted(names)[:most]) + more

@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mlebench_inspect.attempts.record import Attempt
+from mlebench_inspect.text import printable
 
 
 def print_attempts(title: str, attempts: Sequence[Attempt]) -> None:
@@ -26,7 +27,7 @@ def print_attempts(title: str, attempts: Sequence[Attempt]) -> None:
     if any(attempt.medal_source not in (None, "kaggle") for attempt in attempts):
         lines.append("These thresholds are not from a Kaggle leaderboard: no person competed for these medals.")
     for line in lines:
-        console.print(Text("".join(c if c.isprintable() else " " for c in line)), soft_wrap=True)
+        console.print(Text(printable(line)), soft_wrap=True)
 
 
 def _cell(value: object) -> Text:

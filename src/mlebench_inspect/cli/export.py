@@ -9,8 +9,7 @@ from mlebench_inspect.cli.report_options import selection_options, writing
 from mlebench_inspect.reports.export import export
 from mlebench_inspect.reports.load import load_runs
 from mlebench_inspect.reports.sections import notes
-from mlebench_inspect.reports.tables import printable
-from mlebench_inspect.text import counted
+from mlebench_inspect.text import counted, printable
 
 
 @click.command("export")

@@ -10,7 +10,7 @@ import click
 from mlebench_inspect.benchmark.pipeline import Pipeline
 from mlebench_inspect.benchmark.prepare import Job
 from mlebench_inspect.cli.grading_options import data_dir_option, edition_option
-from mlebench_inspect.cli.progress import printable, say, showing_progress
+from mlebench_inspect.cli.progress import say, showing_progress, with_escapes
 from mlebench_inspect.cli.selection import selection_options
 from mlebench_inspect.data.disk import spoken_size
 from mlebench_inspect.data.kaggle_site import how_to_accept
@@ -93,4 +93,4 @@ def _failures(failed: Sequence[Job], requested: int) -> str:
         by_cause["The rules are not accepted yet (see the list above)." if unaccepted else job.error].append(job.name)
     lines = [f"{', '.join(names)}: {cause}" for cause, names in by_cause.items()]
     heading = [f"{len(failed)} of {requested} competitions failed."] if requested > 1 else []
-    return printable("\n".join([*heading, *lines]))
+    return with_escapes("\n".join([*heading, *lines]))

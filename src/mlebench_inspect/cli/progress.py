@@ -18,14 +18,14 @@ SECONDS_BETWEEN_LINES = 30.0
 _WHOLE = ("all competitions", "downloading")
 
 
-def printable(text: str) -> str:
+def with_escapes(text: str) -> str:
     """File names come from archives, so control characters are shown and not obeyed."""
     return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
 
 
 def say(text: str, error: bool = False) -> None:
     """Print a line, above the bars if there are any."""
-    print(printable(text) + "\n", end="", file=sys.stderr if error else sys.stdout, flush=True)
+    print(with_escapes(text) + "\n", end="", file=sys.stderr if error else sys.stdout, flush=True)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from mlebench_inspect.data.download import Download
 from mlebench_inspect.data.output import Output
 from mlebench_inspect.errors import InvalidSubmissionError
 from mlebench_inspect.grading.cells import Arrays, numbers
-from mlebench_inspect.grading.diagnosis import listed
+from mlebench_inspect.grading.diagnosis import all_quoted
 from mlebench_inspect.grading.metrics.classification import mean_roc_auc
 from mlebench_inspect.grading.rules import Rows
 from mlebench_inspect.grading.tables import CsvFile
@@ -29,7 +29,7 @@ def submission(file: CsvFile, answers: CsvFile) -> Arrays:
     truth, predicted = Rows("id", LABELS, numbers(), other_columns=False)(file, answers)
     if [name for name in file.header() if name != "id"] != LABELS:
         raise InvalidSubmissionError(
-            f"Line 1: the labels are scored by position, so their columns must be in the order {listed(LABELS)}."
+            f"Line 1: the labels are scored by position, so their columns must be in the order {all_quoted(LABELS)}."
         )
     scored = truth.sum(axis=1) >= 0
     return truth[scored], predicted[scored]

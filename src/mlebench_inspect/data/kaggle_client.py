@@ -23,6 +23,7 @@ from mlebench_inspect.data.network import (
     with_backoff,
 )
 from mlebench_inspect.errors import CredentialsError, DownloadError, RulesNotAcceptedError
+from mlebench_inspect.text import printable
 
 T = TypeVar("T")
 
@@ -158,8 +159,7 @@ def _status_and_reason(response: requests.Response) -> tuple[int, str]:
         status, message = int(detail["code"]), str(detail["message"])
     except (ValueError, KeyError, TypeError, AttributeError, requests.RequestException):
         status, message = response.status_code, response.reason
-    printable = "".join(each for each in message or "" if each.isprintable())
-    return status, f"HTTP {status}: {printable[:200].rstrip('.')}"
+    return status, f"HTTP {status}: {printable(message or '')[:200].rstrip('.')}"
 
 
 def _cause(error: BaseException) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from mlebench_inspect.grading.columns import quoted
 from mlebench_inspect.grading.limits import MAX_COLUMNS, MAX_HEADER_BYTES, MAX_SUBMISSION_BYTES
+from mlebench_inspect.text import listed
 
 _CHUNK_BYTES = 1 << 20
 _SIGNATURES = {
@@ -93,9 +94,8 @@ def line_of(path: Path, row: int) -> int:
     return next(islice(_file_records(path), row + 1, None), (row + 2,))[0]
 
 
-def listed(names: Sequence[str], limit: int = 6) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(map(quoted, names[:limit])) + more
+def all_quoted(names: Sequence[str], most: int = 6) -> str:
+    return listed([quoted(name) for name in names], most)
 
 
 def header_problem(path: Path, header: Sequence[str], needed: Sequence[str]) -> str | None:
@@ -106,7 +106,7 @@ def header_problem(path: Path, header: Sequence[str], needed: Sequence[str]) -> 
     opening = _opening_records(path)
     where = f"Line {next(opening)[0]}:"
     if not missing:
-        return f"{where} the header has column {listed(repeated)} more than once. Keep one."
+        return f"{where} the header has column {all_quoted(repeated)} more than once. Keep one."
     try:
         later = [(line, cells) for line, _, cells in islice(opening, 20)]
     except csv.Error:
@@ -121,7 +121,7 @@ def header_problem(path: Path, header: Sequence[str], needed: Sequence[str]) -> 
     for name in missing:
         if (spelled := spellings.get(name.casefold())) is not None:
             return f"{where} column {quoted(spelled)} must be spelled {quoted(name)}: case and spaces count."
-    return f"{where} the header lacks column {listed(missing)}. It has {listed(header)}."
+    return f"{where} the header lacks column {all_quoted(missing)}. It has {all_quoted(header)}."
 
 
 def shape_problem(path: Path, width: int) -> str | None:

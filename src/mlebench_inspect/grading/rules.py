@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlebench_inspect.errors import InvalidSubmissionError
-from mlebench_inspect.grading.diagnosis import listed
+from mlebench_inspect.grading.diagnosis import all_quoted
 from mlebench_inspect.grading.matching import match_ids
 from mlebench_inspect.grading.tables import CsvFile, Table
 
@@ -47,12 +47,12 @@ class Rows:
             advice = (
                 "It looks like a row index: write the file with index=False." if index else "Remove it, with its comma."
             )
-            raise InvalidSubmissionError(f"Line 1: the extra column {listed(others)} is not allowed. {advice}")
+            raise InvalidSubmissionError(f"Line 1: the extra column {all_quoted(others)} is not allowed. {advice}")
         for place, (found, wanted) in enumerate(zip(header, self.column_order, strict=False), 1):
             if found != wanted:
                 raise InvalidSubmissionError(
                     f"Line 1: the columns are in the wrong order: column {place} must be {wanted!r}. "
-                    f"They must begin {listed(self.column_order)}, as in the sample submission."
+                    f"They must begin {all_quoted(self.column_order)}, as in the sample submission."
                 )
         return table
 

@@ -10,10 +10,10 @@ from mlebench_inspect.reports import sections
 from mlebench_inspect.reports.budgets import CUT_IS_NOT_TOLD, Limit, cut
 from mlebench_inspect.reports.differences import Difference, differences
 from mlebench_inspect.reports.launches import require_complete
-from mlebench_inspect.reports.runs import MEASURES, ReportError, Run, listed
+from mlebench_inspect.reports.runs import MEASURES, ReportError, Run
 from mlebench_inspect.reports.statistics import paired_interval
 from mlebench_inspect.reports.tables import Document, Row, Table
-from mlebench_inspect.text import counted
+from mlebench_inspect.text import counted, listed
 
 # Five paired attempts that all favour one side happen by chance one time in 16.
 FEWEST_DIFFERING_ATTEMPTS = 6

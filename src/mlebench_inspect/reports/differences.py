@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mlebench_inspect.reports.launches import DATA_CONDITIONS, NOT_SET
-from mlebench_inspect.reports.runs import Run, listed
+from mlebench_inspect.reports.runs import Run
+from mlebench_inspect.text import listed
 
 _UNFAIR = {*DATA_CONDITIONS, "tokens counted", "hardware", "unenforced limits", "network", "isolated", "edition"}
 # Each of these only repeats a condition, to tell runs apart.

@@ -22,7 +22,7 @@ from mlebench_inspect.reports.placing import BANDS, Tree, band_position
 from mlebench_inspect.reports.published import PUBLISHED
 from mlebench_inspect.reports.runs import MEASURES, Outcome, Run
 from mlebench_inspect.reports.statistics import Estimate, pass_at_k
-from mlebench_inspect.reports.tables import printable
+from mlebench_inspect.text import printable
 
 RUN_COLOURS = ("#2563eb", "#e4572e", "#0f9d76", "#8b5cf6", "#d6409f", "#0e9bb5", "#8a6d1d", "#334155")
 RESULT_COLOURS = {

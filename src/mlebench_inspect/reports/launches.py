@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from mlebench_inspect.reports.runs import IncompleteRunError, Outcome, ReportError, Run, listed
-from mlebench_inspect.reports.tables import printable
-from mlebench_inspect.text import counted
+from mlebench_inspect.reports.runs import IncompleteRunError, Outcome, ReportError, Run
+from mlebench_inspect.text import counted, listed, printable
 
 NOT_SET = "not set"
 DATA_CONDITIONS = ("data fingerprint", "description", "competition version")

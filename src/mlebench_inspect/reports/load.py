@@ -9,7 +9,8 @@ from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.reports.familiarity import read_familiarity
 from mlebench_inspect.reports.grading_reports import looks_like_grading_report, read_grading_reports
 from mlebench_inspect.reports.launches import Launch, assemble, require_complete
-from mlebench_inspect.reports.runs import Competition, Outcome, ReportError, Run, listed
+from mlebench_inspect.reports.runs import Competition, Outcome, ReportError, Run
+from mlebench_inspect.text import listed
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]

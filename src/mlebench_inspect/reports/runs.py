@@ -196,8 +196,3 @@ class Run:
 
     def rate(self, measure: str = "any_medal") -> Estimate | None:
         return across_seeds(self.values(measure)) if self.grid and self.has(measure) else None
-
-
-def listed(names: Collection[str], most: int = 6) -> str:
-    shown = ", ".join(list(names)[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -10,10 +10,10 @@ from mlebench_inspect.reports import audits, familiarity
 from mlebench_inspect.reports.budgets import cost
 from mlebench_inspect.reports.frames import attempt_rows
 from mlebench_inspect.reports.launches import PER_COMPETITION
-from mlebench_inspect.reports.runs import COMPLEXITIES, MEASURES, STATUSES, Competition, Run, listed
+from mlebench_inspect.reports.runs import COMPLEXITIES, MEASURES, STATUSES, Competition, Run
 from mlebench_inspect.reports.statistics import Estimate, pass_at_k
 from mlebench_inspect.reports.tables import Document, Row, Table
-from mlebench_inspect.text import counted
+from mlebench_inspect.text import counted, listed
 
 RUN = {"run": "Run"}
 _SUITE_NOTES = {

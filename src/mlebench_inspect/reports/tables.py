@@ -5,7 +5,6 @@ import io
 import json
 import re
 import textwrap
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -16,6 +15,7 @@ from rich.cells import cell_len
 from mlebench_inspect._version import __version__
 from mlebench_inspect.reports.runs import Run
 from mlebench_inspect.reports.statistics import Estimate
+from mlebench_inspect.text import printable
 
 REPORT_FORMAT = 1
 
@@ -57,11 +57,6 @@ def shown(cell: Cell) -> str:
     if isinstance(cell, float):
         return f"{cell:.2g}" if 0 < abs(cell) < 0.005 else f"{cell:,.2f}"
     return f"{cell:,}" if isinstance(cell, int) else printable(str(cell))
-
-
-def printable(text: str) -> str:
-    """One line, without the characters that would steer a terminal or break an SVG file."""
-    return "".join(" " if unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") else char for char in text)
 
 
 def as_text(document: Document) -> str:

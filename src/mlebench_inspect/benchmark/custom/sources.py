@@ -13,7 +13,7 @@ from mlebench_inspect.benchmark.custom import values
 from mlebench_inspect.benchmark.custom.settings import Settings
 from mlebench_inspect.benchmark.custom.text_table import MAX_TABLE_BYTES, Notify, read_text_table, same_name
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.grading.diagnosis import listed
+from mlebench_inspect.grading.diagnosis import all_quoted
 
 HUB_PREFIX = "hf:"
 _MAGIC = {b"\xff\xd8": ".jpg", b"\x89PNG": ".png", b"RIFF": ".wav", b"fLaC": ".flac"}
@@ -34,7 +34,9 @@ class Source:
         names = [name for name in self.table.columns if same_name(name, typed)]
         if typed in names or len(names) == 1:
             return typed if typed in names else names[0]
-        raise MlebenchError(f"There is no column {typed!r}. The columns are {listed(list(self.table.columns), 40)}.")
+        raise MlebenchError(
+            f"There is no column {typed!r}. The columns are {all_quoted(list(self.table.columns), 40)}."
+        )
 
 
 def read_source(settings: Settings, notify: Notify) -> Source:

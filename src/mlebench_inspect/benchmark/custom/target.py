@@ -12,7 +12,7 @@ from mlebench_inspect.benchmark.custom.settings import Settings
 from mlebench_inspect.benchmark.custom.text_table import Notify, same_name
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.columns import quoted
-from mlebench_inspect.grading.diagnosis import listed
+from mlebench_inspect.grading.diagnosis import all_quoted
 from mlebench_inspect.grading.tables import MISSING_WORDS
 
 MAX_CLASSES = 5_000
@@ -103,7 +103,7 @@ def _classes(column: pd.Series, *, whole: bool, notify: Notify) -> pd.Series:
 
 def _positive(labels: pd.Series, typed: str | None) -> Any:
     classes = sorted(labels.unique().tolist())
-    names = listed([str(each) for each in classes])
+    names = all_quoted([str(each) for each in classes])
     if len(classes) != 2:
         raise MlebenchError(f"This metric needs two classes, and the target has {names}. Try log-loss or accuracy.")
     spellings = [typed] if typed else _PLAINLY_POSITIVE

@@ -12,7 +12,7 @@ import pandas as pd
 
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading import diagnosis
-from mlebench_inspect.grading.diagnosis import listed
+from mlebench_inspect.grading.diagnosis import all_quoted
 
 MAX_TABLE_BYTES = 4 << 30
 _BATCH_ROWS, _SEARCHED_ROWS = 50_000, 50
@@ -76,7 +76,7 @@ def _find_header(path: Path, encoding: str, key: str) -> tuple[str, int, list[st
     naming = [each for each in candidates if any(same_name(name, key) for name in each[2])]
     widest = max(naming or candidates, key=lambda each: (sum(map(bool, each[2])), -each[1]))
     if not naming:
-        raise MlebenchError(f"{path} has no column {key!r}. Its header seems to be {listed(widest[2], 40)}.")
+        raise MlebenchError(f"{path} has no column {key!r}. Its header seems to be {all_quoted(widest[2], 40)}.")
     return widest
 
 
@@ -99,7 +99,7 @@ def _rows(
 
 def _named(table: pd.DataFrame, header: list[str], notify: Notify) -> pd.DataFrame:
     if repeated := sorted({name for name in header if name and header.count(name) > 1}):
-        raise MlebenchError(f"The header has column {listed(repeated)} more than once. Rename one of them.")
+        raise MlebenchError(f"The header has column {all_quoted(repeated)} more than once. Rename one of them.")
     for position, name in enumerate(header):
         if not name and (table[position] != "").any():
             notify(f"Column {position + 1} has no name and is left out. Name it to keep it.")
