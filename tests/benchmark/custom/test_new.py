@@ -252,6 +252,18 @@ def test_images_get_neutral_names_and_keep_their_labels(new, pictures, through, 
     assert "Warning" not in new.output
 
 
+def test_a_data_set_cannot_hand_a_file_of_the_host_to_agents(new, pictures, tmp_path):
+    (tmp_path / ".env").write_text("OPENAI_API_KEY=secret")
+    paths = sorted(pictures.rglob("*.png"))
+    table = pd.DataFrame([{"image": {"bytes": None, "path": str(path)}, "label": path.parent.name} for path in paths])
+    options = ["--target", "label", "--metric", "accuracy", *FALLING]
+    table.to_parquet(tmp_path / "honest.parquet")
+    assert len(list(new(tmp_path / "honest.parquet", *options, name="first").public.rglob("*.png"))) == 40
+    table.at[4, "image"] = {"bytes": None, "path": ".env"}
+    table.to_parquet(tmp_path / "greedy.parquet")
+    new(tmp_path / "greedy.parquet", *options, name="second", fails="Row 5: column 'image' points to '.env'")
+
+
 def test_the_folder_can_move_and_a_newer_format_is_refused(new, tmp_path):
     moved = shutil.move(new(houses(), *PRICE).home, tmp_path / "elsewhere")
     assert grade(moved / "prepared/private/answers.csv", str(moved)).score == 0

@@ -1,6 +1,7 @@
 """A user's data as one table of text, with pictures and sounds kept aside."""
 
 import json
+import mimetypes
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,7 +17,8 @@ from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.diagnosis import all_quoted
 
 HUB_PREFIX = "hf:"
-_MAGIC = {b"\xff\xd8": ".jpg", b"\x89PNG": ".png", b"RIFF": ".wav", b"fLaC": ".flac"}
+_MAGIC = {b"\xff\xd8": ".jpg", b"\x89PNG": ".png", b"RIFF": ".wav", b"fLaC": ".flac", b"OggS": ".ogg"}
+_MEDIA = ("image/", "audio/", "video/")
 
 FileReader = Callable[[int], tuple[str, bytes]]
 """Gives the suffix and the content of a row's file."""
@@ -123,6 +125,13 @@ def _embedded_reader(name: str, column: pa.ChunkedArray, beside: Path) -> FileRe
         except OSError:
             raise MlebenchError(f"Row {row}: column {name!r} has no readable file. Remove the row.") from None
         guessed = next((suffix for magic, suffix in _MAGIC.items() if content.startswith(magic)), "")
+        named_as_media = (mimetypes.guess_type(path.name, strict=False)[0] or "").startswith(_MEDIA)
+        # A stranger's data set could name any file of this machine, such as `.env`, and agents would get it.
+        if not (cell.get("bytes") or guessed or named_as_media):
+            raise MlebenchError(
+                f"Row {row}: column {name!r} points to {str(path)!r} on this machine, which is no picture or sound. "
+                "Remove the row."
+            )
         return path.suffix.lower() or guessed, content
 
     return read
