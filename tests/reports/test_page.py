@@ -6,10 +6,13 @@ from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
+from matplotlib.text import Text
 from PIL import Image
 
 from mlebench_inspect.attempts.record import SearchNode
+from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.cli import main
+from mlebench_inspect.reports.figures import charts
 from mlebench_inspect.reports.load import load_runs
 from mlebench_inspect.reports.placing import band_position, search_trees
 from tests.support.logs import attempt, grid, score_for, write_log
@@ -90,6 +93,17 @@ def test_figures_save_as_svg(folder):
     names |= {f"medals-by-{axis}" for axis in ("time", "tokens", "cost")}
     assert {path.stem for path in (folder / "svg").iterdir()} == names
     assert all(ElementTree.parse(path).getroot().tag.endswith("svg") for path in (folder / "svg").iterdir())
+
+
+def test_published_bars_stand_only_beside_a_whole_split(tmp_path):
+    def texts(ids):
+        runs = load_runs(write_log(tmp_path / f"{len(ids)}.eval", grid(dict.fromkeys(ids, ("gold",)))))
+        return " ".join(text.get_text() for text in next(charts(runs)).draw().findobj(Text))
+
+    lite = catalog.split("lite")
+    assert "(published)" in texts(lite)
+    assert "(published)" not in texts(lite[:3])
+    assert "100.0\n(2 of 38)" in texts([*lite, *catalog.split("medium")[:2]])
 
 
 def test_figures_save_as_png_even_if_nothing_scored(mlebench, folder, tmp_path):

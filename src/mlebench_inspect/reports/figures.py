@@ -22,6 +22,7 @@ from mlebench_inspect.reports.placing import BANDS, Tree, band_position
 from mlebench_inspect.reports.published import PUBLISHED
 from mlebench_inspect.reports.runs import MEASURES, Outcome, Run
 from mlebench_inspect.reports.statistics import Estimate, pass_at_k
+from mlebench_inspect.reports.tables import Row
 from mlebench_inspect.text import printable
 
 RUN_COLOURS = ("#2563eb", "#e4572e", "#0f9d76", "#8b5cf6", "#d6409f", "#0e9bb5", "#8a6d1d", "#334155")
@@ -118,7 +119,7 @@ def _name(run: Run, width: int = 60) -> str:
 def _leaderboard(runs: Sequence[Run]) -> Figure:
     table = sections.leaderboard(runs)
     rows = [(_name(run, 40), colour(n), row) for n, (run, row) in enumerate(zip(runs, table.rows, strict=True))]
-    if any(run.suite == "benchmark" for run in runs):
+    if any(_stands_beside_published(run, row) for run, row in zip(runs, table.rows, strict=True)):
         rows += [(str(row["run"]), "#cbd5e1", row) for row in PUBLISHED.rows]
     splits = [key for key in table.columns if key in ("low", "medium", "high", "all")]
     figure = Figure((10.5, 0.9 + len(rows) * (0.2 + 0.13 * max(name.count("\n") + 1 for name, *_ in rows))))
@@ -129,7 +130,8 @@ def _leaderboard(runs: Sequence[Run]) -> Figure:
             if isinstance(rate := row.get(split), Estimate):
                 end = rate.mean + (rate.standard_error or 0)
                 axes.barh(y, rate.mean, 0.62, xerr=rate.standard_error, color=paint, error_kw={"elinewidth": 1})
-                axes.annotate(f"{rate.mean:.1f}", (end, y), (3, 0), textcoords="offset points", va="center", size=8)
+                label = f"{rate.mean:.1f}" + (f"\n({rate.subset})" if rate.subset else "")
+                axes.annotate(label, (end, y), (3, 0), textcoords="offset points", va="center", size=8)
                 widest = max(widest, end)
         axes.set_title(table.columns[split], loc="left")
         axes.grid(axis="x")
@@ -138,6 +140,11 @@ def _leaderboard(runs: Sequence[Run]) -> Figure:
     panels[0].set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, widest * (1 + 0.06 * len(splits))))
     figure.supxlabel("Attempts with any medal (%), ± one standard error across seeds", size=9)
     return figure
+
+
+def _stands_beside_published(run: Run, row: Row) -> bool:
+    whole_splits = [rate for rate in row.values() if isinstance(rate, Estimate) and not rate.subset]
+    return run.suite == "benchmark" and run.edition == "default" and bool(whole_splits)
 
 
 def _has_curve(run: Run, axis: str) -> bool:
