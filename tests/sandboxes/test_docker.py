@@ -74,7 +74,8 @@ async def test_the_harness_gets_through_a_flood_that_no_runner_watches(small, tm
     await small.copy_out("/submission/submission.csv", tmp_path / "out")
     assert (tmp_path / "out").read_text() == "kept"
     with anyio.fail_after(60):
-        while await shell(small, "pgrep -c sleep; true") != "0":
+        # As root, because the keeper may end any process of the agent's along with the flood.
+        while (await small.env.exec(["pgrep", "-c", "sleep"], user="root")).stdout.strip() != "0":
             await anyio.sleep(0.1)
 
 
