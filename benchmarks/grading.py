@@ -6,6 +6,7 @@ python benchmarks/grading.py --data-dir FOLDER   with spooky's real answers, pre
 """
 
 import argparse
+import compileall
 import csv
 import json
 import os
@@ -17,6 +18,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
+
+import mlebench_inspect
 
 SPOOKY = "spooky-author-identification"
 GRADE = (sys.executable, "-m", "mlebench_inspect", "grade-sample")
@@ -131,6 +134,7 @@ if __name__ == "__main__":
     chosen = [name for name in CASES if any(word in name for word in arguments.words or [""])]
     if not chosen:
         parser.error(f"no id contains such a word. The ids are {', '.join(CASES)}")
+    compileall.compile_dir(mlebench_inspect.__path__[0], quiet=1)  # as pip does for pandas, but not for a checkout
     with tempfile.TemporaryDirectory() as temporary:
         scratch = arguments.keep or Path(temporary)
         scratch.mkdir(parents=True, exist_ok=True)

@@ -84,10 +84,10 @@ def test_a_failing_metric_is_our_error_and_validation_never_runs_it(tmp_path, ca
     assert validate(cases["good"], SPOOKY, tmp_path) is None
 
 
-def test_grading_needs_neither_inspect_nor_scikit_learn(tmp_path, cases):
+def test_grading_numbers_imports_no_heavy_library(tmp_path, cases):
     unpack_prepared(SPOOKY, tmp_path)
     program = (
         "import sys, mlebench_inspect as m; assert m.grade(*sys.argv[1:]).valid_submission;"
-        "print({'inspect_ai', 'sklearn', 'kaggle'} & set(sys.modules))"
+        "print({'inspect_ai', 'sklearn', 'kaggle', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, cases["good"], SPOOKY, tmp_path]).strip() == b"set()"

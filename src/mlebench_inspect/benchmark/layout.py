@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import pandas as pd
-
 
 @dataclass(frozen=True)
 class Layout:
@@ -19,6 +17,8 @@ class Layout:
 
     def missing(self, root: Path, present: Collection[str]) -> Iterator[str]:
         """What is lacking in the prepared folder `root`, whose files are `present`."""
+        import pandas as pd  # Grading loads this module, and has no need of it.
+
         yield from (f"public/{name}" for name in self.files if f"public/{name}" not in present)
         for folder in self.folders:
             prefix = f"public/{folder}/"

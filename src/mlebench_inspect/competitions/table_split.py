@@ -1,18 +1,23 @@
 """The commonest preparation: one labelled table is split, and each row may bring files along."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from mlebench_inspect.data.download import Download
 from mlebench_inspect.data.output import Output
 from mlebench_inspect.data.splits import split_rows
 
+if TYPE_CHECKING:  # Grading loads this module, and pandas takes longer to import than most files take to grade.
+    import pandas as pd
+
 
 def with_constants(rows: pd.DataFrame, id_column: str, values: Mapping[str, Any]) -> pd.DataFrame:
     """The ids of `rows`, then a column for each of `values`."""
+    import pandas as pd
+
     return pd.DataFrame({id_column: rows[id_column].to_numpy(), **values})
 
 

@@ -1,16 +1,19 @@
 """What a preparer reads: the members of Kaggle's zip, without unpacking it."""
 
+from __future__ import annotations
+
 import io
 import json
 from bisect import bisect_left
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
-
-import pandas as pd
+from typing import IO, TYPE_CHECKING, Any
 
 from mlebench_inspect.data.archives import Archive, ZipArchive, blaming_the_download, open_inner, read_chunks
 from mlebench_inspect.errors import BadDownloadError
+
+if TYPE_CHECKING:  # Grading loads this module, and pandas takes longer to import than most files take to grade.
+    import pandas as pd
 
 INSIDE = "::"
 """Joins an archive's name and a member's, for reading and writing alike: `train.zip::train/1.jpg`."""
@@ -79,6 +82,8 @@ class Download:
 
     def table(self, name: str, **options: Any) -> pd.DataFrame:
         """Read a CSV as the reference does: pandas' defaults, with floats that survive a round trip."""
+        import pandas as pd
+
         with self.open(name) as content:
             return pd.read_csv(content, **options)
 

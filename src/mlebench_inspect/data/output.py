@@ -1,5 +1,7 @@
 """What a preparer writes: tables and documents at once, and a plan of copies that is streamed at the end."""
 
+from __future__ import annotations
+
 import io
 import json
 import os
@@ -12,9 +14,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from string import Formatter
-from typing import IO, Any
-
-import pandas as pd
+from typing import IO, TYPE_CHECKING, Any
 
 from mlebench_inspect.data.archives import CHUNK_BYTES, ZipArchive, read_chunks, safe_name
 from mlebench_inspect.data.disk import in_threads, require_space
@@ -22,6 +22,9 @@ from mlebench_inspect.data.download import INSIDE, Download
 from mlebench_inspect.data.manifest import FileRecord, new_checksum, record_file
 from mlebench_inspect.data.packing import Packer, open_packer
 from mlebench_inspect.errors import PreparationError
+
+if TYPE_CHECKING:  # Grading loads this module, and pandas takes longer to import than most files take to grade.
+    import pandas as pd
 
 _IN_MEMORY_BYTES = 16 << 20
 

@@ -1,13 +1,17 @@
 """The reference's ways of dividing rows into a train and a test part."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from mlebench_inspect.errors import PreparationError
+
+if TYPE_CHECKING:  # Grading loads this module, and pandas takes longer to import than most files take to grade.
+    import pandas as pd
 
 Item = TypeVar("Item")
 
@@ -43,7 +47,7 @@ def split_groups(
     table: pd.DataFrame, column: str, test_size: float, seed: int = 0
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Split the column's values, listed as they first appear. Rows follow their value and keep the table's order."""
-    groups, values = pd.factorize(table[column], use_na_sentinel=False)
+    groups, values = table[column].factorize(use_na_sentinel=False)
     tested = np.isin(groups, split_positions(len(values), test_size, seed)[1])
     return table[~tested], table[tested]
 
@@ -52,7 +56,7 @@ def split_sorted_groups(
     table: pd.DataFrame, column: str, test_size: float, seed: int = 0
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Split the column's sorted values. Groups come in the order of the draw, each with its rows together."""
-    groups, values = pd.factorize(table[column], sort=True)
+    groups, values = table[column].factorize(sort=True)
     train, test = split_positions(len(values), test_size, seed)
     place = np.argsort(np.concatenate([train, test]))[groups]
     rows, trained = np.argsort(place, kind="stable"), np.count_nonzero(place < len(train))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal, NoReturn
 
 import numpy as np
@@ -24,8 +25,18 @@ def quoted(text: str, limit: int = 60) -> str:
     return repr(text if len(text) <= limit else f"{text[:limit]}...")
 
 
-def _as_floats(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pa.chunked_array(side_by_side(lambda chunk: chunk.cast(pa.float64()), cells.chunks), pa.float64())
+def _as_floats(cells: pa.ChunkedArray) -> np.ndarray:
+    """Each chunk goes straight to its place, and not through `to_numpy` if it can be helped, which imports pandas."""
+    values = np.empty(len(cells))
+
+    def convert(part: tuple[pa.Array, int]) -> None:
+        numbers, end = part[0].cast(pa.float64()), part[1]
+        plain = numbers.to_numpy(zero_copy_only=False) if numbers.null_count else np.from_dlpack(numbers)
+        values[end - len(numbers) : end] = plain
+
+    chunks = [chunk for chunk in cells.chunks if len(chunk)]
+    side_by_side(convert, list(zip(chunks, accumulate(map(len, chunks)), strict=True)))
+    return values
 
 
 @dataclass(frozen=True)
@@ -100,16 +111,14 @@ class Column:
         """The cells as float64, NaN where missing. A column wholly of `True` and `False` is 1 and 0."""
         try:
             if self.rows is not None and len(self.rows) == len(self.whole):
-                return _as_floats(self.whole).to_numpy()[self.rows]  # numbers are quicker to reorder than text
-            values = _as_floats(self.cells)
+                return _as_floats(self.whole)[self.rows]  # numbers are quicker to reorder than text
+            return _as_floats(self.cells)
         except pa.ArrowInvalid:
             if truth_words and self.kind == "boolean":
-                values = pc.equal(pc.utf8_lower(self.cells), "true").cast(pa.float64())
-            else:
-                numeric = pc.match_substring_regex(self.cells, _NUMBER).fill_null(True)
-                self.refuse_where(pc.invert(numeric), "It must be a number, with a point as the decimal mark.")
-                values = pc.utf8_ltrim(pc.utf8_trim_whitespace(self.cells), "+").cast(pa.float64())
-        return values.to_numpy()
+                return _as_floats(pc.equal(pc.utf8_lower(self.cells), "true"))
+            numeric = pc.match_substring_regex(self.cells, _NUMBER).fill_null(True)
+            self.refuse_where(pc.invert(numeric), "It must be a number, with a point as the decimal mark.")
+            return _as_floats(pc.utf8_ltrim(pc.utf8_trim_whitespace(self.cells), "+"))
 
     def numbers(self, low: float = -np.inf, high: float = np.inf, *, truth_words: bool = True) -> np.ndarray:
         """Finite numbers from `low` to `high`, both included."""
