@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mlebench_inspect.attempts.record import Attempt
+from mlebench_inspect.grading.medals import medal_won
 from mlebench_inspect.text import printable
 
 
@@ -18,9 +19,8 @@ def print_attempts(title: str, attempts: Sequence[Attempt]) -> None:
     attempts = sorted(attempts, key=lambda attempt: (attempt.competition_id, attempt.seed))
     for attempt in attempts:
         report = attempt.report
-        medal = next((name for name in ("gold", "silver", "bronze") if report[f"{name}_medal"]), None)
         cells = (attempt.competition_id, attempt.seed, attempt.status, report["score"], report.get("bronze_threshold"))
-        table.add_row(*(_cell(cell) for cell in (*cells, medal, report.get("percentile"))))
+        table.add_row(*(_cell(cell) for cell in (*cells, medal_won(report), report.get("percentile"))))
     console = Console(highlight=False)
     console.print(table)
     lines = [f"{a.competition_id}, seed {a.seed}: {text}" for a in attempts for text in (a.error, *a.notes) if text]

@@ -11,6 +11,7 @@ from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.cli.grade_sample import grade_one
 from mlebench_inspect.cli.grading_options import data_dir_option, edition_option
 from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.grading.medals import medal_won
 
 
 @click.command("grade")
@@ -75,7 +76,7 @@ def _grade_line(line: Listed | BadLine, data_dir: Path | None, edition: str) -> 
     except MlebenchError as error:
         click.echo(f"Line {line.line}: {error}", err=True)
         return None
-    medal = next((f", {name}" for name in ("gold", "silver", "bronze") if getattr(report, f"{name}_medal")), "")
+    medal = f", {won}" if (won := medal_won(vars(report))) else ""
     outcome = f"score {report.score}{medal}" if report.valid_submission else f"{report.status}. {report.error}"
     click.echo(f"{report.competition_id}: {outcome}", err=report.status == "error")
     return report

@@ -2,11 +2,12 @@
 
 import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 SCORE_DECIMALS = 5
+MEDALS = ("gold", "silver", "bronze")
 
 Source = Literal["kaggle", "model pool", "leaderboard", "given"]
 
@@ -50,6 +51,11 @@ class Leaderboard:
             above_median=merit > sign * self.median,
             percentile=float(max(reached, default=0)) if self.percentiles else None,
         )
+
+
+def medal_won(fields: Mapping[str, Any]) -> str | None:
+    """By the fields of a `Placement` or a report."""
+    return next((medal for medal in MEDALS if fields[f"{medal}_medal"]), None)
 
 
 def _medal_ranks(teams: int) -> tuple[int, int, int]:

@@ -14,8 +14,9 @@ from typing import Any
 
 from mlebench_inspect.benchmark.batch import grading_report
 from mlebench_inspect.data.atomic import write_atomically
+from mlebench_inspect.grading.medals import MEDALS
 from mlebench_inspect.reports.grading_reports import EXPORT_FORMAT, INDEX, OUR_KEY, read_index
-from mlebench_inspect.reports.runs import MEASURES, MEDALS, Outcome, ReportError, Run
+from mlebench_inspect.reports.runs import MEASURES, Outcome, ReportError, Run
 
 
 def export(

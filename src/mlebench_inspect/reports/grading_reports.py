@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from mlebench_inspect.grading.medals import Leaderboard, Placement
+from mlebench_inspect.grading.medals import MEDALS, Leaderboard, Placement
 from mlebench_inspect.reports.launches import Launch
-from mlebench_inspect.reports.runs import MEDALS, Competition, Outcome, ReportError
+from mlebench_inspect.reports.runs import Competition, Outcome, ReportError
 
 INDEX = "run_group_experiments.csv"
 OUR_KEY = "mlebench_inspect"

@@ -10,7 +10,7 @@ import numpy as np
 
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.grading.medals import Leaderboard, Placement
+from mlebench_inspect.grading.medals import Leaderboard, Placement, medal_won
 from mlebench_inspect.reports.statistics import Estimate, across_seeds
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from mlebench_inspect.attempts.record import Attempt
 
 STATUSES = ("graded", "invalid", "no_submission", "error", "missing")
-MEDALS = ("gold", "silver", "bronze")
 COMPLEXITIES = ("low", "medium", "high")
 MEASURES = {
     "submission_exists": "Made submission",
@@ -62,8 +61,7 @@ class Competition:
         return self.leaderboard.place(score) if self.leaderboard else Placement()
 
     def medal(self, score: float | None) -> str | None:
-        won = self._thresholds.place(score) if self._thresholds else Placement()
-        return "gold" if won.gold_medal else "silver" if won.silver_medal else "bronze" if won.bronze_medal else None
+        return medal_won(vars(self._thresholds.place(score))) if self._thresholds else None
 
     @cached_property
     def _thresholds(self) -> Leaderboard | None:
@@ -117,7 +115,7 @@ class Outcome:
 
     @property
     def medal(self) -> str | None:
-        return next((medal for medal in MEDALS if self.value(f"{medal}_medal")), None)
+        return None if self.is_gap else medal_won(vars(self.placement))
 
     def value(self, measure: str) -> float:
         """From 0 to 100. A gap counts as a failure, so runs with gaps must be refused unless the user pads them."""

@@ -2,6 +2,7 @@
 
 from mlebench_inspect.attempts.record import Attempt
 from mlebench_inspect.benchmark.grade import Report
+from mlebench_inspect.grading.medals import medal_won
 
 _ENDINGS = {
     "time": "The time limit ended the attempt.",
@@ -35,15 +36,10 @@ def explain(record: Attempt, metric: str) -> str:
     return "\n\n".join([*parts, *record.notes])
 
 
-def medal(report: Report) -> str | None:
-    won = {"gold": report.gold_medal, "silver": report.silver_medal, "bronze": report.bronze_medal}
-    return next((name for name in won if won[name]), None)
-
-
 def _standing(report: Report, metric: str) -> str:
     if report.score is None:
         return f"No medal: the submission is valid, but its {metric} is undefined."
-    won = medal(report)
+    won = medal_won(vars(report))
     headline = f"{won.capitalize()} medal" if won else "No medal"
     direction = "lower" if report.is_lower_better else "higher"
     place = "above the median" if report.above_median else "not above the median"
