@@ -1,11 +1,17 @@
 """Fitting text into prompts, transcripts and messages."""
 
+import codecs
 import re
 import unicodedata
 from collections.abc import Collection
 from itertools import islice
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+def encoding_of(content: bytes) -> str:
+    """Of a file as people save it: UTF-16 where its byte-order mark says so, else UTF-8 with or without one."""
+    return "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
 
 def storable(text: str) -> str:

@@ -9,6 +9,7 @@ from anyio.to_thread import run_sync
 from mlebench_inspect.attempts.artifacts import Artifacts
 from mlebench_inspect.attempts.host import temporary_file
 from mlebench_inspect.sandboxes import Workspace
+from mlebench_inspect.text import storable
 
 MAX_FILE_BYTES = 2_000_000
 MAX_TOTAL_BYTES = 20_000_000
@@ -35,7 +36,7 @@ def _store(archive: Path, artifacts: Artifacts) -> str | None:
         for member in members:
             file = members.extractfile(member) if member.isfile() and len(files) < MAX_FILES else None
             if file and not member.name.lower().endswith(_TABLES) and b"\0" not in (content := file.read()):
-                files[member.name.encode(errors="replace").decode()] = content
+                files[storable(member.name)] = content
     return artifacts.add_folder(files) if files else None
 
 

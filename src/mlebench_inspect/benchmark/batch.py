@@ -1,6 +1,5 @@
 """Lists of submissions, and grading reports in the reference's form."""
 
-import codecs
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 
 from mlebench_inspect.data.atomic import write_atomically
 from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.text import encoding_of
 
 MAX_LIST_BYTES = 64 << 20
 
@@ -62,9 +62,8 @@ def _text(path: Path) -> str:
         content = file.read(MAX_LIST_BYTES + 1)
     if len(content) > MAX_LIST_BYTES:
         raise MlebenchError(f"{path} is over {MAX_LIST_BYTES >> 20} MB, too long for a list of submissions.")
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if utf16 else "utf-8-sig")
+        text = content.decode(encoding_of(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise MlebenchError(f"{path}, line {line}: the text is not UTF-8. Save it as UTF-8.") from None

@@ -1,6 +1,5 @@
 """The options that choose competitions."""
 
-import codecs
 from collections.abc import Callable, Iterator
 from functools import wraps
 from pathlib import Path
@@ -11,6 +10,7 @@ import click
 from mlebench_inspect.benchmark.catalog import SPLITS, split
 from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.errors import MlebenchError, UnknownCompetitionError
+from mlebench_inspect.text import encoding_of
 
 MAX_LIST_BYTES = 1 << 20
 
@@ -64,8 +64,7 @@ def _read_list(path: Path) -> list[tuple[str, str]]:
         content = file.read(MAX_LIST_BYTES + 1)
     if len(content) > MAX_LIST_BYTES:
         raise MlebenchError(f"{path} is over 1 MB, so it is not a list of competitions. Give one id a line.")
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    lines = content.decode("utf-16" if utf16 else "utf-8-sig", errors="replace").splitlines()
+    lines = content.decode(encoding_of(content), errors="replace").splitlines()
     named = [
         (f"{path}, line {number}: ", name)
         for number, line in enumerate(lines, 1)

@@ -1,6 +1,5 @@
 """The notebooks that an attempt's code is compared with: a competition's popular ones on Kaggle, or a folder's."""
 
-import codecs
 import json
 import re
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from mlebench_inspect.benchmark.documents import Documents
 from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.data.atomic import write_atomically
 from mlebench_inspect.errors import DownloadError, MlebenchError
+from mlebench_inspect.text import encoding_of
 
 if TYPE_CHECKING:
     from mlebench_inspect.data.kaggle_client import Kaggle
@@ -150,5 +150,4 @@ def _read_kept(path: Path) -> dict[str, Any] | None:
 
 
 def _decoded(content: bytes) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return re.sub(r"\r\n?", "\n", content.decode("utf-16" if wide else "utf-8-sig", errors="replace"))
+    return re.sub(r"\r\n?", "\n", content.decode(encoding_of(content), errors="replace"))

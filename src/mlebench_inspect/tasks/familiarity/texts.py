@@ -1,6 +1,5 @@
 """The texts of a competition: its description, and the discussion posts in a folder of the user's."""
 
-import codecs
 from pathlib import Path
 
 from mlebench_inspect.benchmark.documents import DESCRIPTION, Documents
@@ -8,6 +7,7 @@ from mlebench_inspect.benchmark.obfuscation import OBFUSCATED, obfuscated_descri
 from mlebench_inspect.benchmark.prepare import prepare
 from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.errors import DownloadError, MlebenchError
+from mlebench_inspect.text import encoding_of, storable
 
 MAX_POST_BYTES = 5_000_000
 _SUFFIXES = (".md", ".txt")
@@ -36,7 +36,7 @@ def posts_of(folder: Path, competition_id: str) -> dict[str, str]:
     for path in sorted((folder / competition_id).rglob("*")):
         name = path.relative_to(folder / competition_id)
         if path.suffix.lower() in _SUFFIXES and not path.is_dir() and not any(p[0] == "." for p in name.parts):
-            posts[name.as_posix().encode(errors="replace").decode()] = _read(path)
+            posts[storable(name.as_posix())] = _read(path)
     return {name: text for name, text in posts.items() if text.strip()}
 
 
@@ -45,8 +45,7 @@ def _read(path: Path) -> str:
         if not path.is_file() or path.stat().st_size > MAX_POST_BYTES:
             raise MlebenchError(f"{path} is not a file of at most {MAX_POST_BYTES // 10**6} MB. Remove or split it.")
         content = path.read_bytes()
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        text = content.decode(encoding_of(content))
         if "\0" in text:
             raise UnicodeError
     except OSError as error:
