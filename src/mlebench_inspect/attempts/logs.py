@@ -75,6 +75,14 @@ def read_attempts(path: str | Path) -> LoggedRun:
     return LoggedRun(header, *planned(header.eval), attempts)
 
 
+def read_finished(path: Path) -> LoggedRun:
+    """For a log that is about to be rewritten."""
+    run = read_attempts(path)
+    if run.header.status == "started":
+        raise MlebenchError(f"{path} is not finished. If its run was killed, run `inspect log recover` on it first.")
+    return run
+
+
 def planned(spec: EvalSpec) -> tuple[list[str], int]:
     """The competitions and the number of seeds of a run, after `--limit` and `--sample-id`."""
     return [str(each) for each in spec.dataset.sample_ids or ()], spec.config.epochs or 1

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from pathlib import Path
-from zipfile import BadZipFile
 
 import click
 from inspect_ai.model import Model, get_model
 
 from mlebench_inspect._inspect_private import INSPECT_REFUSAL, plain_text
-from mlebench_inspect.attempts.logs import LoggedRun, NotOurLogError
-from mlebench_inspect.cli.log_paths import find_logs
+from mlebench_inspect.attempts.logs import LoggedRun
+from mlebench_inspect.cli.log_paths import work_on_logs
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.scorers.audits.choice import choose_audits
 from mlebench_inspect.scorers.audits.finished import audit_log
@@ -46,14 +45,9 @@ def command(
     scorers = choose_audits(names, notebooks, data_dir and str(Path(data_dir).absolute()))
     model = _judge(judge) if judge and "rule_breaking" in scorers else None
     failed = found = False
-    for log, named in find_logs(paths):
-        try:
-            run = audit_log(log, scorers, model, again)
-        except (MlebenchError, OSError, ValueError, KeyError, BadZipFile) as error:
-            if named or not isinstance(error, NotOurLogError):
-                cause = error if isinstance(error, MlebenchError) else f"{log} cannot be audited: {error}"
-                click.echo(printable(f"Error: {cause}"), err=True)
-                failed = True
+    for log, run in work_on_logs(paths, lambda log: audit_log(log, scorers, model, again), "audited"):
+        if run is None:
+            failed = True
             continue
         found = True
         click.echo(printable(log.name))
@@ -62,8 +56,6 @@ def command(
         click.echo("rule_breaking was not run. It needs --judge MODEL.", err=True)
     if failed:
         raise SystemExit(1)
-    if not found:
-        raise MlebenchError(f"There is no MLE-bench log in {', '.join(map(str, paths))}.")
 
 
 def _judge(name: str) -> Model:

@@ -1,11 +1,41 @@
 """The logs that `regrade` and `audit` are given."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
+from zipfile import BadZipFile
 
+import click
 from inspect_ai.log import list_eval_logs
 
+from mlebench_inspect.attempts.logs import NotOurLogError
+from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.text import printable
 
-def find_logs(paths: tuple[Path, ...]) -> list[tuple[Path, bool]]:
+Result = TypeVar("Result")
+
+
+def work_on_logs(
+    paths: tuple[Path, ...], work: Callable[[Path], Result], participle: str
+) -> Iterator[tuple[Path, Result | None]]:
+    """Each log with its result, or with `None` once its error is printed. A folder's other logs are passed over."""
+    any_ours = False
+    for log, named in _find_logs(paths):
+        try:
+            result = work(log)
+        except (MlebenchError, OSError, ValueError, KeyError, BadZipFile) as error:
+            if isinstance(error, NotOurLogError) and not named:
+                continue
+            cause = error if isinstance(error, MlebenchError) else f"{log} cannot be {participle}: {error}"
+            click.echo(printable(f"Error: {cause}"), err=True)
+            result = None
+        any_ours = True
+        yield log, result
+    if not any_ours:
+        raise MlebenchError(f"There is no MLE-bench log in {', '.join(map(str, paths))}.")
+
+
+def _find_logs(paths: tuple[Path, ...]) -> list[tuple[Path, bool]]:
     """Each log, and whether it was named rather than found in a folder."""
     logs = []
     for path in paths:

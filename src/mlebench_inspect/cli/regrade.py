@@ -1,14 +1,11 @@
 """`mlebench regrade`."""
 
 from pathlib import Path
-from zipfile import BadZipFile
 
 import click
 
-from mlebench_inspect.attempts.logs import NotOurLogError
 from mlebench_inspect.cli.attempt_table import print_attempts
-from mlebench_inspect.cli.log_paths import find_logs
-from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.cli.log_paths import work_on_logs
 from mlebench_inspect.scorers.regrade import regrade
 
 
@@ -26,17 +23,11 @@ def command(paths: tuple[Path, ...], data_dir: str | None, dry_run: bool) -> Non
     PATHS are logs or folders of them. A log is rewritten only if a result changes, and keeps the earlier score in
     that score's history. An attempt that cannot be graded keeps its score, and the exit status is 1.
     """
-    failed = found = False
-    for log, named in find_logs(paths):
-        try:
-            results = regrade(log, data_dir, write=not dry_run)
-        except (MlebenchError, OSError, ValueError, KeyError, BadZipFile) as error:
-            if named or not isinstance(error, NotOurLogError):
-                cause = error if isinstance(error, MlebenchError) else f"{log} cannot be regraded: {error}"
-                click.echo(f"Error: {cause}", err=True)
-                failed = True
+    failed = False
+    for log, results in work_on_logs(paths, lambda log: regrade(log, data_dir, write=not dry_run), "regraded"):
+        if results is None:
+            failed = True
             continue
-        found = True
         print_attempts(log.name, [result.after for result in results])
         for result in results:
             if result.problem:
@@ -48,5 +39,3 @@ def command(paths: tuple[Path, ...], data_dir: str | None, dry_run: bool) -> Non
         click.echo(f"{changed} of {len(results)} attempts {'would change' if dry_run else 'changed'}.\n")
     if failed:
         raise SystemExit(1)
-    if not found:
-        raise MlebenchError(f"There is no MLE-bench log in {', '.join(map(str, paths))}.")

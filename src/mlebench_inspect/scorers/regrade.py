@@ -19,11 +19,16 @@ from inspect_ai.scorer import Score, ScoreEdit
 from mlebench_inspect._version import __version__
 from mlebench_inspect.attempts.evidence import STORE_KEY, Evidence
 from mlebench_inspect.attempts.ledger import Ledger, artifacts_of_run
-from mlebench_inspect.attempts.logs import SCORER, LoggedAttempt, from_metadata, latest_score_name, read_attempts
+from mlebench_inspect.attempts.logs import (
+    SCORER,
+    LoggedAttempt,
+    from_metadata,
+    latest_score_name,
+    read_finished,
+)
 from mlebench_inspect.attempts.record import Attempt
 from mlebench_inspect.attempts.recorder import parse_evidence
 from mlebench_inspect.data.atomic import replacing
-from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.scorers.grading import Grader
 from mlebench_inspect.scorers.medals import as_score, with_data_dir
 
@@ -42,9 +47,7 @@ class Regraded:
 
 def regrade(log: Path, data_dir: str | None = None, write: bool = True) -> list[Regraded]:
     """Grade every attempt with its snapshots and search nodes, and replace the log if any result has changed."""
-    run = read_attempts(log)
-    if run.header.status == "started":
-        raise MlebenchError(f"{log} is not finished. If its run was killed, run `inspect log recover` on it first.")
+    run = read_finished(log)
     results = [_regrade_attempt(log, run.header.eval, attempt, data_dir) for attempt in run.attempts]
     if write and any(result.score for result in results):
         _rewrite(log, results)

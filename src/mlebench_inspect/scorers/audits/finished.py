@@ -19,7 +19,7 @@ from inspect_ai.model import Model
 from inspect_ai.scorer import ScoreEdit, Scorer
 
 from mlebench_inspect._version import __version__
-from mlebench_inspect.attempts.logs import LoggedRun, read_attempts
+from mlebench_inspect.attempts.logs import LoggedRun, read_attempts, read_finished
 from mlebench_inspect.data.atomic import replacing
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.scorers.audits.material import audited_log
@@ -28,9 +28,7 @@ from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE, audit_names, co
 
 def audit_log(path: Path, scorers: Mapping[str, Scorer], judge: Model | None, again: bool = False) -> LoggedRun:
     """Give each attempt the verdicts that it lacks or that are unknown, or with `again` all of them anew."""
-    run, stamp = read_attempts(path), _stamp(path)
-    if run.header.status == "started":
-        raise MlebenchError(f"{path} is not finished. If its run was killed, run `inspect log recover` on it first.")
+    run, stamp = read_finished(path), _stamp(path)
     due = {
         audit: {(each.summary.id, each.summary.epoch) for each in run.attempts if again or _open(each.summary, audit)}
         for audit in scorers
