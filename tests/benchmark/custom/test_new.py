@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -262,6 +263,10 @@ def test_a_data_set_cannot_hand_a_file_of_the_host_to_agents(new, pictures, tmp_
     table.at[4, "image"] = {"bytes": None, "path": ".env"}
     table.to_parquet(tmp_path / "greedy.parquet")
     new(tmp_path / "greedy.parquet", *options, name="second", fails="Row 5: column 'image' points to '.env'")
+    os.mkfifo(tmp_path / "endless.png")
+    table.at[4, "image"] = {"bytes": None, "path": "endless.png"}
+    table.to_parquet(tmp_path / "stalling.parquet")
+    new(tmp_path / "stalling.parquet", *options, name="third", fails="Row 5: column 'image' has no readable file")
 
 
 def test_the_folder_can_move_and_a_newer_format_is_refused(new, tmp_path):

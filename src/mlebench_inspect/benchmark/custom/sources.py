@@ -120,21 +120,29 @@ def _embedded_reader(name: str, column: pa.ChunkedArray, beside: Path) -> FileRe
     def read(row: int) -> tuple[str, bytes]:
         cell = column[row - 1].as_py() or {}
         path = Path(cell.get("path") or "")
-        try:
-            content = cell.get("bytes") or (beside / path).read_bytes()
-        except OSError:
-            raise MlebenchError(f"Row {row}: column {name!r} has no readable file. Remove the row.") from None
-        guessed = next((suffix for magic, suffix in _MAGIC.items() if content.startswith(magic)), "")
-        named_as_media = (mimetypes.guess_type(path.name, strict=False)[0] or "").startswith(_MEDIA)
-        # A stranger's data set could name any file of this machine, such as `.env`, and agents would get it.
-        if not (cell.get("bytes") or guessed or named_as_media):
-            raise MlebenchError(
-                f"Row {row}: column {name!r} points to {str(path)!r} on this machine, which is no picture or sound. "
-                "Remove the row."
-            )
-        return path.suffix.lower() or guessed, content
+        content = cell.get("bytes") or _media_file(beside, path, f"Row {row}: column {name!r}")
+        return path.suffix.lower() or _suffix_by_content(content), content
 
     return read
+
+
+def _media_file(beside: Path, path: Path, cell: str) -> bytes:
+    """A stranger's data set could name any file of this machine, such as `.env`, and agents would get it."""
+    try:
+        if not (beside / path).is_file():  # A pipe or a device may never end.
+            raise FileNotFoundError
+        content = (beside / path).read_bytes()
+    except OSError:
+        raise MlebenchError(f"{cell} has no readable file. Remove the row.") from None
+    if not (_suffix_by_content(content) or (mimetypes.guess_type(path.name, strict=False)[0] or "").startswith(_MEDIA)):
+        raise MlebenchError(
+            f"{cell} points to {str(path)!r} on this machine, which is no picture or sound. Remove the row."
+        )
+    return content
+
+
+def _suffix_by_content(content: bytes) -> str:
+    return next((suffix for magic, suffix in _MAGIC.items() if content.startswith(magic)), "")
 
 
 def _path_reader(column: pd.Series, beside: Path) -> FileReader:
