@@ -3,7 +3,7 @@
 Run from the checkout: python -m benchmarks.coverage
 """
 
-from mlebench_inspect.reports.statistics import DRAWS
+from mlebench_inspect.reports.analysis.statistics import DRAWS
 from tests.support.coverage import WORLDS, coverage
 
 SIZES = [(4, (3, 3)), (22, (1, 1)), (22, (3, 3)), (22, (16, 16)), (75, (1, 1)), (75, (3, 3))]

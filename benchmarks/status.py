@@ -10,9 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from mlebench_inspect.attempts.launch_files import LaunchFile
 from mlebench_inspect.attempts.record import AttemptRecord, Budget, SearchNode, Spent
 from mlebench_inspect.attempts.store import Artifacts
-from mlebench_inspect.monitoring.launches import LaunchFile
 
 COMPETITIONS, NODES, REPEATS = 75, 500, 5
 READ_EVERY_LOG = """

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect.benchmark.catalog import entry, split
 from mlebench_inspect.competitions import KnownIssue
-from mlebench_inspect.data.atomic import write_atomically
 
 PAGE = Path(__file__).parents[1] / "docs" / "competitions.md"
 INTRODUCTION = """\

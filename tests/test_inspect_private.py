@@ -9,7 +9,7 @@ from inspect_ai.dataset import Sample
 from inspect_ai.solver import solver
 from inspect_ai.util import sample_limits
 
-from mlebench_inspect import _inspect_private as private
+from mlebench_inspect._inspect import private
 from mlebench_inspect.attempts.record import INSPECT_USAGE_KEYS
 from tests.support.attempts import evaluate
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlebench_inspect.text import as_on_screen, clip, fenced
+from mlebench_inspect._util.text import as_on_screen, clip, fenced
 
 
 @given(st.text(max_size=300), st.integers(0, 100), st.sampled_from([0, 0.3, 1]))

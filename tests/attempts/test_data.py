@@ -11,7 +11,7 @@ from mlebench_inspect import grade, prepare, saved_attempt
 from mlebench_inspect.attempts.record import SearchNode
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.benchmark.prepared import locate
-from mlebench_inspect.reports.load import load_runs
+from mlebench_inspect.reports.read.load import load_runs
 from mlebench_inspect.sandboxes.images import ensure_image
 from tests.support.attempts import evaluate, records, run_attempt, shell, submit
 from tests.support.miniatures import NESTED, TABLE, download_of, mlebench, zipped

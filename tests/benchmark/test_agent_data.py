@@ -8,10 +8,11 @@ from dataclasses import replace
 import pytest
 
 from mlebench_inspect import prepare
+from mlebench_inspect._util import disk
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.benchmark.obfuscation import neutral_twin
 from mlebench_inspect.benchmark.prepared import locate
-from mlebench_inspect.data import disk, revision
+from mlebench_inspect.data import revision
 from mlebench_inspect.errors import DamagedDataError, DiskError
 from mlebench_inspect.sandboxes.inside import find_files
 from tests.support.miniatures import DOCUMENTS, NESTED, declare, download_of, mlebench

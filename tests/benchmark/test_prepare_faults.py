@@ -25,7 +25,8 @@ from tests.support.vectors import members
 KILLER = """
 import itertools, os, signal, sys
 from mlebench_inspect import prepare
-from mlebench_inspect.data import disk, kaggle_client
+from mlebench_inspect._util import disk
+from mlebench_inspect.data import kaggle_client
 
 disk._THREADS = 1  # so that the number of uses is the same each time
 kaggle_client._api_class()

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from mlebench_inspect import prepare
-from mlebench_inspect.data import disk
+from mlebench_inspect._util import disk
 from mlebench_inspect.data.output import Output
 from tests.support.miniatures import download_of
 from tests.support.vectors import COMPETITIONS

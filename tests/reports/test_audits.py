@@ -2,10 +2,10 @@ import pytest
 from inspect_ai.log import read_eval_log, write_eval_log
 from inspect_ai.model import ModelConfig
 
-from mlebench_inspect.reports import sections
-from mlebench_inspect.reports.load import load_runs
-from mlebench_inspect.reports.page import as_html
-from mlebench_inspect.reports.runs import ReportError
+from mlebench_inspect.reports.analysis import sections
+from mlebench_inspect.reports.read.load import load_runs
+from mlebench_inspect.reports.runs.run import ReportError
+from mlebench_inspect.reports.write.page import as_html
 from mlebench_inspect.scorers.audits.verdicts import Audit, Finding, Passage
 from tests.support.logs import grid, write_log
 

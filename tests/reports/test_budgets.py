@@ -3,8 +3,8 @@ import pytest
 
 from mlebench_inspect.attempts.record import Spent
 from mlebench_inspect.reports import IncompleteRunError, ReportError, attempts_df, snapshots_df
-from mlebench_inspect.reports.budgets import Limit, curve, cut
-from mlebench_inspect.reports.load import load_runs
+from mlebench_inspect.reports.analysis.budgets import Limit, curve, cut
+from mlebench_inspect.reports.read.load import load_runs
 from tests.support.logs import attempt, write_log
 
 A = "leaf-classification"

@@ -15,8 +15,8 @@ from inspect_ai.model import GenerateConfig
 from mlebench_inspect.benchmark.prepare import prepare
 from mlebench_inspect.cli import main
 from mlebench_inspect.reports import attempts_df, report_dfs
-from mlebench_inspect.reports.bundles import format as bundle_format
-from mlebench_inspect.reports.bundles.privacy import Scrubber
+from mlebench_inspect.reports.read import bundles as bundle_format
+from mlebench_inspect.reports.write.privacy import Scrubber
 from mlebench_inspect.scorers.audits.verdicts import Audit, Finding, Passage
 from tests.support.attempts import COMPETITION, evaluate, perfect, sample, shell, submit
 from tests.support.logs import attempt, conditions, grid, write_log

@@ -5,12 +5,12 @@ import subprocess
 import pytest
 from inspect_ai.log import read_eval_log, write_eval_log
 
+from mlebench_inspect._util.durations import parse_duration
+from mlebench_inspect._util.terminal import text_table
 from mlebench_inspect.attempts.logs import NODE_SCORES, SCORER
 from mlebench_inspect.attempts.record import SearchNode
-from mlebench_inspect.durations import parse_duration
 from mlebench_inspect.reports import attempts_df, report_dfs
-from mlebench_inspect.reports.latex import escaped
-from mlebench_inspect.terminal import text_table
+from mlebench_inspect.reports.write.latex import escaped
 from tests.support.logs import attempt, grid, score_for, write_log
 
 A, B = "leaf-classification", "spooky-author-identification"

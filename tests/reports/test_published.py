@@ -8,7 +8,7 @@ import pytest
 
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.reports import report_dfs
-from mlebench_inspect.reports.published import entries
+from mlebench_inspect.reports.analysis.published import entries
 from tests.support.logs import attempt, grid, write_log
 
 FULL = catalog.split("full")

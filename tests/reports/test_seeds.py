@@ -3,8 +3,8 @@ from itertools import permutations
 import pytest
 
 from mlebench_inspect.reports import attempts_df, report_dfs
-from mlebench_inspect.reports.runs import Competition, Outcome
-from mlebench_inspect.reports.seeds import seed_grid
+from mlebench_inspect.reports.runs.run import Competition, Outcome
+from mlebench_inspect.reports.runs.seeds import seed_grid
 from tests.support.logs import grid, write_log
 
 A, B = "leaf-classification", "spooky-author-identification"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from mlebench_inspect.reports.statistics import across_seeds, paired_interval, pass_at_k
+from mlebench_inspect.reports.analysis.statistics import across_seeds, paired_interval, pass_at_k
 from tests.support.coverage import coverage
 
 medals = arrays(float, st.tuples(st.integers(1, 8), st.integers(1, 6)), elements=st.sampled_from([0.0, 100.0]))

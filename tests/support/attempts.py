@@ -9,7 +9,7 @@ from inspect_ai.solver import solver
 from inspect_ai.util import registry_create
 
 from mlebench_inspect import current_attempt
-from mlebench_inspect._inspect_private import restore_sample_usage, sample_usage
+from mlebench_inspect._inspect.private import restore_sample_usage, sample_usage
 from mlebench_inspect.attempts.logs import read_attempts
 from mlebench_inspect.benchmark.prepared import locate
 

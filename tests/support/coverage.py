@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from mlebench_inspect.reports.statistics import paired_interval
+from mlebench_inspect.reports.analysis.statistics import paired_interval
 
 # On the logit scale: how hard the usual competition is, how much competitions vary, and the first agent's lead.
 WORLDS = {"level": (-1, 3, 0), "apart": (-1, 3, 1.2), "rare medals": (-3.5, 2, 1.2)}

@@ -9,9 +9,9 @@ from importlib import import_module
 import pytest
 from click.testing import CliRunner
 
+from mlebench_inspect._util import network
 from mlebench_inspect.benchmark.catalog import entry
 from mlebench_inspect.cli import main
-from mlebench_inspect.data import network
 from tests.support.kaggle_server import serving
 from tests.support.vectors import VECTORS, files_below, members
 

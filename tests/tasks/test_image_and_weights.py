@@ -10,7 +10,7 @@ import pytest
 
 from mlebench_inspect import prepare
 from mlebench_inspect.errors import SandboxError
-from mlebench_inspect.reports.load import load_runs
+from mlebench_inspect.reports.read.load import load_runs
 from mlebench_inspect.sandboxes import choice, images, weights
 from tests.support.attempts import COMPETITION, acting, evaluate, make_task, records, retry, shell, submit
 from tests.support.miniatures import TABLE, download_of, mlebench

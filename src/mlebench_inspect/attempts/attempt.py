@@ -13,6 +13,8 @@ from inspect_ai.event import ErrorEvent, Event, ModelEvent, SampleLimitEvent, Sp
 from inspect_ai.util import LimitExceededError, SandboxUnavailableError
 from pydantic import BaseModel
 
+from mlebench_inspect._util.durations import describe_seconds
+from mlebench_inspect._util.text import listed, storable
 from mlebench_inspect.attempts.budget import Meter, hold_clock
 from mlebench_inspect.attempts.instructions import join_instructions, write_rules
 from mlebench_inspect.attempts.record import AttemptRecord, Conditions, SearchNode
@@ -21,11 +23,9 @@ from mlebench_inspect.attempts.store import AttemptStore, Entry
 from mlebench_inspect.attempts.validator import Validator, Verdict
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.data.in_use import FolderInUse
-from mlebench_inspect.durations import describe_seconds
 from mlebench_inspect.errors import MlebenchError, SandboxError
 from mlebench_inspect.models.calls import ModelCalls
 from mlebench_inspect.sandboxes import Workspace
-from mlebench_inspect.text import listed, storable
 
 PROGRESS_SECONDS = 3
 STOPPED = "The eval was stopped."

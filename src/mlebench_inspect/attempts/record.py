@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from mlebench_inspect._util.text import storable
 from mlebench_inspect._version import Package
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.models.counts import CallCounts
-from mlebench_inspect.text import storable
 
 if TYPE_CHECKING:
     from mlebench_inspect.benchmark.prepared import Prepared

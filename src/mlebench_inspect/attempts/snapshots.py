@@ -11,15 +11,15 @@ import anyio
 from anyio.to_thread import run_sync
 from inspect_ai.util import SandboxUnavailableError
 
+from mlebench_inspect._util.durations import describe_seconds
+from mlebench_inspect._util.text import counted, listed, storable
 from mlebench_inspect.attempts.budget import Meter
 from mlebench_inspect.attempts.grading_pool import temporary_file
 from mlebench_inspect.attempts.record import AttemptRecord, Snapshot, Spent
 from mlebench_inspect.attempts.store import AttemptStore
 from mlebench_inspect.attempts.validator import Validator
-from mlebench_inspect.durations import describe_seconds
 from mlebench_inspect.errors import MlebenchError, SandboxError
 from mlebench_inspect.sandboxes import Workspace, inside
-from mlebench_inspect.text import counted, listed, storable
 
 LOOK_SECONDS = 10
 SETTLE_SECONDS = 0.5

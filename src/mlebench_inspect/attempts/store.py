@@ -17,8 +17,8 @@ import platformdirs
 import zstandard
 from pydantic import BaseModel, TypeAdapter
 
+from mlebench_inspect._util.atomic import replacing, write_atomically
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot, UnreadableRecordError, parse_record
-from mlebench_inspect.data.atomic import replacing, write_atomically
 from mlebench_inspect.errors import MlebenchError
 
 Entry = TypeVar("Entry", bound=BaseModel)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from mlebench_inspect.attempts.failures import cause_of_refusal
 from mlebench_inspect.attempts.grading_pool import temporary_file, validate_file
 from mlebench_inspect.attempts.record import AttemptRecord
 from mlebench_inspect.attempts.store import Artifacts
-from mlebench_inspect.failures import cause_of_refusal
 from mlebench_inspect.sandboxes import Workspace
 
 VALID = "Submission is valid."

@@ -12,14 +12,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect._util.disk import can_link, explaining_disk_faults, share_with_everyone, writable
+from mlebench_inspect._util.text import listed
 from mlebench_inspect.benchmark.brief import write_brief
 from mlebench_inspect.benchmark.checks import Findings, adopted, check, compare_files
 from mlebench_inspect.benchmark.prepared import EDITIONS, Prepared, locked
 from mlebench_inspect.benchmark.reference_ids import secret_of
 from mlebench_inspect.benchmark.staging import put_in_place, staging_folder
 from mlebench_inspect.competitions.definition import Hiding
-from mlebench_inspect.data.atomic import write_atomically
-from mlebench_inspect.data.disk import can_link, explaining_disk_faults, share_with_everyone, writable
 from mlebench_inspect.data.in_use import FolderInUse
 from mlebench_inspect.data.manifest import (
     FILE_LIST,
@@ -33,7 +34,6 @@ from mlebench_inspect.data.manifest import (
 from mlebench_inspect.data.output import Output
 from mlebench_inspect.data.revision import Revision
 from mlebench_inspect.errors import DamagedDataError, DiskError, PreparationError
-from mlebench_inspect.text import listed
 
 HIDING_FORMAT = 1
 PLACE_VARIABLE = "MLEBENCH_HIDDEN_DIR"

@@ -9,11 +9,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect._util.text import encoding_of
 from mlebench_inspect.benchmark.catalog import find
 from mlebench_inspect.competitions import competition
-from mlebench_inspect.data.atomic import write_atomically
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.text import encoding_of
 
 MAX_LIST_BYTES = 64 << 20
 

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect._util.disk import explaining_disk_faults, files_below, in_threads, writable
+from mlebench_inspect._util.text import listed
 from mlebench_inspect.benchmark.prepared import DAMAGE_NOTE, Prepared, locked
 from mlebench_inspect.competitions.definition import Competition
-from mlebench_inspect.data.atomic import write_atomically
-from mlebench_inspect.data.disk import explaining_disk_faults, files_below, in_threads, writable
 from mlebench_inspect.data.manifest import (
     IRREPRODUCIBLE,
     MANIFEST_FILES,
@@ -20,7 +21,6 @@ from mlebench_inspect.data.manifest import (
     record_file,
 )
 from mlebench_inspect.errors import DamagedDataError
-from mlebench_inspect.text import listed
 
 logger = logging.getLogger(__name__)
 

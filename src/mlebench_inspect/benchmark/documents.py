@@ -5,13 +5,13 @@ import logging
 import os
 from pathlib import Path
 
+from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect._util.disk import writable
+from mlebench_inspect._util.network import UnreachableError, offline
 from mlebench_inspect.benchmark.brief import write_brief
 from mlebench_inspect.benchmark.catalog import REFERENCE_COMMIT, REFERENCE_REPOSITORY
 from mlebench_inspect.benchmark.prepared import Prepared
-from mlebench_inspect.data.atomic import write_atomically
-from mlebench_inspect.data.disk import writable
 from mlebench_inspect.data.fetch import fetch
-from mlebench_inspect.data.network import UnreachableError, offline
 from mlebench_inspect.errors import DownloadError
 
 logger = logging.getLogger(__name__)

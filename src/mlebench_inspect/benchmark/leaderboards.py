@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mlebench_inspect._util.text import counted
 from mlebench_inspect.benchmark.custom import values
 from mlebench_inspect.benchmark.custom.text_table import Notify, read_text_table, same_name
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import Leaderboard, leaderboard_from_scores
-from mlebench_inspect.text import counted
 
 MAX_LEADERBOARD_BYTES = 100 << 20
 

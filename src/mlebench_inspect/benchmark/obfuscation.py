@@ -16,10 +16,10 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
+from mlebench_inspect._util.disk import free_bytes, spoken_size, writable
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.benchmark.documents import DESCRIPTION, Documents
 from mlebench_inspect.benchmark.prepared import Prepared
-from mlebench_inspect.data.disk import free_bytes, spoken_size, writable
 from mlebench_inspect.errors import DiskError, MlebenchError, NotPreparedError
 
 OBFUSCATED = "description_obfuscated.md"

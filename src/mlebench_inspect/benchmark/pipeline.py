@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from mlebench_inspect._util.disk import require_space
+from mlebench_inspect._util.network import UnreachableError
 from mlebench_inspect.benchmark.prepare import Job, Session
 from mlebench_inspect.benchmark.prepared import PathLike, data_folder, locate
-from mlebench_inspect.data.disk import require_space
-from mlebench_inspect.data.network import UnreachableError
 from mlebench_inspect.errors import CredentialsError, MlebenchError, RulesNotAcceptedError
 
 logger = logging.getLogger(__name__)

@@ -7,17 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect._util.disk import explaining_disk_faults, require_space, writable
+from mlebench_inspect._util.network import offline, size_so_far
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.benchmark.checks import Findings, check
 from mlebench_inspect.benchmark.documents import Documents
 from mlebench_inspect.benchmark.prepared import PathLike, Prepared, locate, locked
 from mlebench_inspect.benchmark.staging import Files, Staging, build, clear_staging
 from mlebench_inspect.competitions.definition import Generated
-from mlebench_inspect.data.atomic import write_atomically
-from mlebench_inspect.data.disk import explaining_disk_faults, require_space, writable
 from mlebench_inspect.data.isolation import in_own_process
 from mlebench_inspect.data.manifest import md5
-from mlebench_inspect.data.network import offline, size_so_far
 from mlebench_inspect.errors import (
     BadDownloadError,
     DamagedDataError,

@@ -13,12 +13,12 @@ from typing import Literal
 
 import platformdirs
 
+from mlebench_inspect._util.disk import writable
 from mlebench_inspect.benchmark.brief import write_brief
 from mlebench_inspect.benchmark.catalog import entries, entry
 from mlebench_inspect.benchmark.custom import folder as custom
 from mlebench_inspect.competitions import builtin, plugins
 from mlebench_inspect.competitions.definition import Competition
-from mlebench_inspect.data.disk import writable
 from mlebench_inspect.data.manifest import MANIFEST_FILES, Manifest, record_file
 from mlebench_inspect.errors import (
     DamagedDataError,

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from mlebench_inspect._util.atomic import replacing
 from mlebench_inspect.benchmark.prepared import Prepared
-from mlebench_inspect.data.atomic import replacing
 from mlebench_inspect.data.manifest import FileRecord, fingerprint, read_file_list
 from mlebench_inspect.data.revision import secret_order
 from mlebench_inspect.grading.matching import match_ids

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from mlebench_inspect._util.atomic import replacing, write_atomically
+from mlebench_inspect._util.disk import writable
 from mlebench_inspect.benchmark.checks import check
 from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.benchmark.staging import publish, staging_folder
 from mlebench_inspect.data.archives import blaming_the_download
-from mlebench_inspect.data.atomic import replacing, write_atomically
-from mlebench_inspect.data.disk import writable
 from mlebench_inspect.data.download import Download
 from mlebench_inspect.data.manifest import read_origin
 from mlebench_inspect.data.output import Output

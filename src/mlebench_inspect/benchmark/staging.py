@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
+from mlebench_inspect._util.disk import share_with_everyone
 from mlebench_inspect.benchmark.brief import write_brief
 from mlebench_inspect.benchmark.checks import unlike_reference, write_manifest
 from mlebench_inspect.benchmark.prepared import DAMAGE_NOTE, Prepared, locate
 from mlebench_inspect.competitions.definition import Generated
 from mlebench_inspect.data.archives import ZipArchive, blaming_the_download
-from mlebench_inspect.data.disk import share_with_everyone
 from mlebench_inspect.data.download import Download
 from mlebench_inspect.data.fetch import fetch
 from mlebench_inspect.data.in_use import is_in_use

@@ -6,9 +6,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from mlebench_inspect._util.text import printable
 from mlebench_inspect.attempts.record import AttemptRecord
 from mlebench_inspect.grading.medals import medal_won
-from mlebench_inspect.text import printable
 
 
 def print_attempts(title: str, attempts: Sequence[AttemptRecord]) -> None:

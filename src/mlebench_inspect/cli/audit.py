@@ -6,14 +6,14 @@ from pathlib import Path
 import click
 from inspect_ai.model import Model, get_model
 
-from mlebench_inspect._inspect_private import INSPECT_REFUSAL, plain_text
+from mlebench_inspect._inspect.private import INSPECT_REFUSAL, plain_text
+from mlebench_inspect._util.text import printable
 from mlebench_inspect.attempts.logs import LoggedRun
 from mlebench_inspect.cli.log_paths import work_on_logs
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.scorers.audits.choice import choose_audits
 from mlebench_inspect.scorers.audits.finished import audit_log
 from mlebench_inspect.scorers.audits.verdicts import AUDITS, JUDGE_ROLE, VERDICTS, Audit, audit_names
-from mlebench_inspect.text import printable
 
 _FOLDER = click.Path(exists=True, file_okay=False)
 _QUOTED_LINES = 6

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from mlebench_inspect._util.text import counted, printable
 from mlebench_inspect.cli.grading_options import data_dir_option
-from mlebench_inspect.reports.bundles.check import CANNOT_PROVE, check_bundle
-from mlebench_inspect.reports.sections import leaderboard
-from mlebench_inspect.reports.tables import paragraph_as_text, table_as_text
-from mlebench_inspect.text import counted, printable
+from mlebench_inspect.reports.analysis.bundle_check import CANNOT_PROVE, check_bundle
+from mlebench_inspect.reports.analysis.sections import leaderboard
+from mlebench_inspect.reports.analysis.tables import paragraph_as_text, table_as_text
 
 
 @click.command("check")

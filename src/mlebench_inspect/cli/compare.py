@@ -14,11 +14,11 @@ from mlebench_inspect.cli.report_options import (
     selection_options,
     write,
 )
-from mlebench_inspect.reports.budgets import Limit
-from mlebench_inspect.reports.comparison import comparison
-from mlebench_inspect.reports.load import load_runs
-from mlebench_inspect.reports.published.beside import with_published
-from mlebench_inspect.reports.runs import MEASURES
+from mlebench_inspect.reports.analysis.budgets import Limit
+from mlebench_inspect.reports.analysis.comparison import comparison
+from mlebench_inspect.reports.analysis.published.beside import with_published
+from mlebench_inspect.reports.read.load import load_runs
+from mlebench_inspect.reports.runs.run import MEASURES
 
 
 @click.command("compare")
@@ -53,6 +53,6 @@ def command(
     )
     deliver(document, json=json, csv=csv, markdown=markdown, latex=latex)
     if html:
-        from mlebench_inspect.reports.page import as_html
+        from mlebench_inspect.reports.write.page import as_html
 
         write(html, as_html(document, most_trees=0))

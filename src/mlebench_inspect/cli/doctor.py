@@ -13,17 +13,17 @@ from typing import Any, Literal
 
 import click
 
-from mlebench_inspect._inspect_private import restic_path
+from mlebench_inspect._inspect.private import restic_path
+from mlebench_inspect._util.disk import free_bytes, spoken_size, writable
+from mlebench_inspect._util.network import offline
 from mlebench_inspect.benchmark.catalog import entry, split
 from mlebench_inspect.benchmark.documents import lacks_description
 from mlebench_inspect.benchmark.prepared import data_folder, locate, with_folders
 from mlebench_inspect.cli.grading_options import data_dir_option
 from mlebench_inspect.cli.progress import say
 from mlebench_inspect.competitions import plugins
-from mlebench_inspect.data.disk import free_bytes, spoken_size, writable
 from mlebench_inspect.data.kaggle_client import Kaggle
 from mlebench_inspect.data.kaggle_site import HOW_TO_SIGN_IN
-from mlebench_inspect.data.network import offline
 from mlebench_inspect.errors import MlebenchError, RulesNotAcceptedError
 from mlebench_inspect.models.checkup import call_once
 from mlebench_inspect.sandboxes import engine

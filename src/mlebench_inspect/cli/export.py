@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
+from mlebench_inspect._util.disk import spoken_size
+from mlebench_inspect._util.text import counted, printable
 from mlebench_inspect.cli.report_options import selection_options, writing
-from mlebench_inspect.data.disk import spoken_size
-from mlebench_inspect.reports.export import export
-from mlebench_inspect.reports.load import is_bundle, load_runs
-from mlebench_inspect.reports.sections import notes
-from mlebench_inspect.text import counted, printable
+from mlebench_inspect.reports.analysis.sections import notes
+from mlebench_inspect.reports.read.load import is_bundle, load_runs
+from mlebench_inspect.reports.write.export import export
 
 
 @click.command("export")
@@ -37,7 +37,7 @@ def command(out: Path | None, bundle: Path | None, submissions: bool, overwrite:
             written = counted(len(folders), "run group")
             click.echo(printable(f"{run.label}: {written} in {out}, as experiment {experiment}"))
     if bundle:
-        from mlebench_inspect.reports.bundles.write import write_bundle
+        from mlebench_inspect.reports.write.bundles import write_bundle
 
         with writing(bundle):
             write_bundle(runs, bundle, split=selection["split"], seeds=selection["seeds"])

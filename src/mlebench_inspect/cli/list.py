@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from mlebench_inspect._util.disk import spoken_size
+from mlebench_inspect._util.terminal import text_table
 from mlebench_inspect.benchmark.catalog import SPLITS, entries, split, split_names
 from mlebench_inspect.benchmark.documents import lacks_description
 from mlebench_inspect.benchmark.prepared import Prepared, data_folder, locate
@@ -15,9 +17,7 @@ from mlebench_inspect.cli.grading_options import data_dir_option, edition_option
 from mlebench_inspect.cli.progress import say
 from mlebench_inspect.cli.selection import selection_options
 from mlebench_inspect.competitions import plugins
-from mlebench_inspect.data.disk import spoken_size
 from mlebench_inspect.errors import PluginError
-from mlebench_inspect.terminal import text_table
 
 # Written out, because asking Inspect's registry takes seconds.
 SOLVERS = {

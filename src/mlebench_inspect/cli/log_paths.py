@@ -8,9 +8,9 @@ from zipfile import BadZipFile
 import click
 from inspect_ai.log import list_eval_logs
 
+from mlebench_inspect._util.text import printable
 from mlebench_inspect.attempts.logs import NotOurLogError
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.text import printable
 
 Result = TypeVar("Result")
 

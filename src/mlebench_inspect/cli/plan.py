@@ -12,25 +12,25 @@ import click
 from inspect_ai import Task
 
 from mlebench_inspect import solvers
+from mlebench_inspect._util.disk import free_bytes, spoken_size
+from mlebench_inspect._util.terminal import text_table
+from mlebench_inspect._util.text import counted, listed
 from mlebench_inspect.attempts.budget import describe_budget
 from mlebench_inspect.attempts.record import Budget
+from mlebench_inspect.attempts.totals import Totals, days, number, projected
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.benchmark.prepare import Job, Session
 from mlebench_inspect.benchmark.prepared import data_folder, locate
 from mlebench_inspect.cli import run
-from mlebench_inspect.data.disk import free_bytes, spoken_size
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.models.prices import price_of, register_prices
-from mlebench_inspect.monitoring.totals import Totals, days, number, projected
-from mlebench_inspect.reports.load import load_runs
-from mlebench_inspect.reports.runs import Run
+from mlebench_inspect.reports.read.load import load_runs
+from mlebench_inspect.reports.runs.run import Run
 from mlebench_inspect.sandboxes import SandboxSettings
 from mlebench_inspect.solvers.banner import would_use_model
 from mlebench_inspect.tasks.build import PAPER_SECONDS
 from mlebench_inspect.tasks.options import Options
-from mlebench_inspect.terminal import text_table
-from mlebench_inspect.text import counted, listed
 
 _ZIPS_AT_ONCE = 2  # `mlebench prepare` downloads one while it prepares another.
 

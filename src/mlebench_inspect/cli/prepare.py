@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
+from mlebench_inspect._util.disk import spoken_size
+from mlebench_inspect._util.network import offline
 from mlebench_inspect.benchmark.pipeline import Pipeline
 from mlebench_inspect.benchmark.prepare import Job
 from mlebench_inspect.cli.grading_options import data_dir_option, edition_option
 from mlebench_inspect.cli.progress import say, showing_progress, with_escapes
 from mlebench_inspect.cli.selection import selection_options
-from mlebench_inspect.data.disk import spoken_size
 from mlebench_inspect.data.kaggle_site import how_to_accept
-from mlebench_inspect.data.network import offline
 from mlebench_inspect.errors import RulesNotAcceptedError
 
 

@@ -10,8 +10,8 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, Task, TaskID, TextColumn
 
+from mlebench_inspect._util.disk import spoken_size
 from mlebench_inspect.benchmark.prepare import Job
-from mlebench_inspect.data.disk import spoken_size
 
 SECONDS_BETWEEN_LOOKS = 0.25
 SECONDS_BETWEEN_LINES = 30.0

@@ -2,13 +2,13 @@
 
 import click
 
+from mlebench_inspect._util.text import counted, listed
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.documents import Documents
 from mlebench_inspect.cli.report_options import writing
 from mlebench_inspect.errors import DownloadError
-from mlebench_inspect.reports.published import beside, entries
-from mlebench_inspect.reports.tables import paragraph_as_text, table_as_text
-from mlebench_inspect.text import counted, listed
+from mlebench_inspect.reports.analysis.published import beside, entries
+from mlebench_inspect.reports.analysis.tables import paragraph_as_text, table_as_text
 
 
 @click.group(name="published")

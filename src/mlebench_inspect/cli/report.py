@@ -15,10 +15,10 @@ from mlebench_inspect.cli.report_options import (
     write,
     writing,
 )
-from mlebench_inspect.reports import sections
-from mlebench_inspect.reports.load import load_runs
-from mlebench_inspect.reports.placing import DEFAULT_TREES, search_trees
-from mlebench_inspect.reports.published.beside import with_published
+from mlebench_inspect.reports.analysis import sections
+from mlebench_inspect.reports.analysis.placing import DEFAULT_TREES, search_trees
+from mlebench_inspect.reports.analysis.published.beside import with_published
+from mlebench_inspect.reports.read.load import load_runs
 
 
 @click.command("report")
@@ -54,11 +54,11 @@ def command(
     deliver(document, json=json, csv=csv, markdown=markdown, latex=latex)
     # Matplotlib is imported only for those who ask for a picture.
     if html:
-        from mlebench_inspect.reports.page import as_html
+        from mlebench_inspect.reports.write.page import as_html
 
         write(html, as_html(document, trees))
     if figures:
-        from mlebench_inspect.reports.figures import save_figures
+        from mlebench_inspect.reports.write.figures import save_figures
 
         with writing(figures):
             save_figures(runs, search_trees(runs, trees)[0], figures, figure_format)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from mlebench_inspect.data.atomic import write_atomically
-from mlebench_inspect.reports import tables
-from mlebench_inspect.reports.latex import as_latex
-from mlebench_inspect.reports.load import is_result
-from mlebench_inspect.reports.runs import ReportError
+from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect.reports.analysis import tables
+from mlebench_inspect.reports.read.load import is_result
+from mlebench_inspect.reports.runs.run import ReportError
+from mlebench_inspect.reports.write.latex import as_latex
 
 _FORMATS = {"json": tables.as_json, "csv": tables.as_csv, "markdown": tables.as_markdown, "latex": as_latex}
 _STDOUT = Path("-")

@@ -12,13 +12,13 @@ import yaml
 from inspect_ai.log import EvalLog
 from inspect_ai.util import registry_create
 
-from mlebench_inspect._inspect_private import INSPECT_REFUSAL, plain_text
+from mlebench_inspect._inspect.private import INSPECT_REFUSAL, plain_text
+from mlebench_inspect._util.durations import parse_duration
 from mlebench_inspect.attempts.logs import read_attempts
 from mlebench_inspect.benchmark.catalog import SPLITS, plugin_split
 from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.cli.attempt_table import print_attempts
 from mlebench_inspect.cli.grading_options import data_dir_option
-from mlebench_inspect.durations import parse_duration
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import earned
 from mlebench_inspect.models.prices import register_prices

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from mlebench_inspect._util.text import encoding_of
 from mlebench_inspect.benchmark.catalog import SPLITS, split, split_names
 from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.errors import MlebenchError, UnknownCompetitionError
-from mlebench_inspect.text import encoding_of
 
 MAX_LIST_BYTES = 1 << 20
 

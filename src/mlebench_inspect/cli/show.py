@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from mlebench_inspect.cli.report_options import writing
-from mlebench_inspect.reports.budgets import Limit
-from mlebench_inspect.reports.load import load_runs
-from mlebench_inspect.reports.runs import ReportError
-from mlebench_inspect.reports.story import Story, write_files
+from mlebench_inspect.reports.analysis.budgets import Limit
+from mlebench_inspect.reports.analysis.story import Story, write_files
+from mlebench_inspect.reports.read.load import load_runs
+from mlebench_inspect.reports.runs.run import ReportError
 
 
 @click.command("show")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from mlebench_inspect.durations import describe_seconds
-from mlebench_inspect.monitoring.status import STATES, STATUS_FORMAT, AttemptStatus, Status, read_status
-from mlebench_inspect.terminal import text_table
-from mlebench_inspect.text import one_line, printable
+from mlebench_inspect._util.durations import describe_seconds
+from mlebench_inspect._util.terminal import text_table
+from mlebench_inspect._util.text import one_line, printable
+from mlebench_inspect.studies.status import STATES, STATUS_FORMAT, AttemptStatus, Status, read_status
 
 WATCH_SECONDS = 10
 _HEADINGS = ["competition", "seed", "state", "budget", "time", "tokens", "cost", "steps", "failed"]

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
+from mlebench_inspect._util.disk import explaining_disk_faults
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.benchmark.checks import check
 from mlebench_inspect.benchmark.prepared import EDITIONS, Prepared, data_folder, locate, locked, with_folders
 from mlebench_inspect.cli.grading_options import data_dir_option
 from mlebench_inspect.cli.progress import say
 from mlebench_inspect.cli.selection import selection_options
-from mlebench_inspect.data.disk import explaining_disk_faults
 from mlebench_inspect.errors import DamagedDataError, MlebenchError, NotPreparedError
 
 _NAMES_SHOWN = 20

@@ -2,9 +2,9 @@
 
 import click
 
+from mlebench_inspect._util.text import counted
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.sandboxes import weights
-from mlebench_inspect.text import counted
 
 
 @click.group(name="weights")

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from mlebench_inspect.data.atomic import write_atomically
+from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import Leaderboard
 

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+from mlebench_inspect._util.text import one_line, printable
 from mlebench_inspect._version import Package
 from mlebench_inspect.competitions import builtin, splits
 from mlebench_inspect.competitions.definition import NO_LEADERBOARD, Competition, Generated, Hiding, KnownIssue, Seal
@@ -18,7 +19,6 @@ from mlebench_inspect.competitions.splits import Split
 from mlebench_inspect.grading.medals import Leaderboard
 from mlebench_inspect.grading.metrics import Metric
 from mlebench_inspect.grading.rules import Rows
-from mlebench_inspect.text import one_line, printable
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

@@ -1,6 +1,6 @@
 """Fetching a small file over HTTP."""
 
-from mlebench_inspect.data.network import TransientError, UnreachableError, is_transient, offline, with_backoff
+from mlebench_inspect._util.network import TransientError, UnreachableError, is_transient, offline, with_backoff
 from mlebench_inspect.errors import DownloadError
 
 MAX_FETCH_BYTES = 256 << 20

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
 
-from mlebench_inspect.data.disk import in_threads
+from mlebench_inspect._util.disk import in_threads
 from mlebench_inspect.data.manifest import FILE_LIST, Listed, listed_files
 
 _BATCH = 50_000

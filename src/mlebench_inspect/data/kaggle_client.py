@@ -12,8 +12,7 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from mlebench_inspect.data.kaggle_site import HOW_TO_SIGN_IN, how_to_accept
-from mlebench_inspect.data.network import (
+from mlebench_inspect._util.network import (
     TransientError,
     UnreachableError,
     is_transient,
@@ -22,8 +21,9 @@ from mlebench_inspect.data.network import (
     size_so_far,
     with_backoff,
 )
+from mlebench_inspect._util.text import printable
+from mlebench_inspect.data.kaggle_site import HOW_TO_SIGN_IN, how_to_accept
 from mlebench_inspect.errors import CredentialsError, DownloadError, RulesNotAcceptedError
-from mlebench_inspect.text import printable
 
 T = TypeVar("T")
 

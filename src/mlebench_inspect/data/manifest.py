@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 import xxhash
 
-from mlebench_inspect.data.atomic import replacing, write_atomically
+from mlebench_inspect._util.atomic import replacing, write_atomically
 from mlebench_inspect.errors import DamagedDataError, MlebenchError
 
 MANIFEST_FORMAT = 1

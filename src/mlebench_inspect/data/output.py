@@ -16,8 +16,8 @@ from pathlib import Path
 from string import Formatter
 from typing import IO, TYPE_CHECKING, Any
 
+from mlebench_inspect._util.disk import in_threads, require_space
 from mlebench_inspect.data.archives import CHUNK_BYTES, ZipArchive, read_chunks, safe_name
-from mlebench_inspect.data.disk import in_threads, require_space
 from mlebench_inspect.data.download import INSIDE, Download
 from mlebench_inspect.data.manifest import FileRecord, new_checksum, record_file
 from mlebench_inspect.data.packing import Packer, open_packer

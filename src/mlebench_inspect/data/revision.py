@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mlebench_inspect.data.disk import can_link, require_space, spoken_size
+from mlebench_inspect._util.disk import can_link, require_space, spoken_size
 from mlebench_inspect.data.download import Download
 from mlebench_inspect.data.manifest import FileRecord
 from mlebench_inspect.data.output import Output

@@ -9,9 +9,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from mlebench_inspect._util.text import encoding_of, listed
 from mlebench_inspect.grading.columns import quoted
 from mlebench_inspect.grading.limits import MAX_COLUMNS, MAX_HEADER_BYTES, MAX_SUBMISSION_BYTES
-from mlebench_inspect.text import encoding_of, listed
 
 _CHUNK_BYTES = 1 << 18
 _SIGNATURES = {

@@ -8,7 +8,7 @@ from typing import Any
 from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelAPI, ModelOutput
 from inspect_ai.tool import ToolChoice, ToolInfo
 
-from mlebench_inspect._inspect_private import model_info
+from mlebench_inspect._inspect.private import model_info
 from mlebench_inspect.models import access
 from mlebench_inspect.models.connection import Connection, Request, Result, Send
 from mlebench_inspect.models.counts import NOTE_PREFIX, CallCounts

@@ -3,9 +3,9 @@
 import anyio
 from inspect_ai.model import GenerateConfig, ModelOutput, get_model
 
-from mlebench_inspect._inspect_private import load_env_file, plain_text
+from mlebench_inspect._inspect.private import load_env_file, plain_text
+from mlebench_inspect._util.text import one_line, printable
 from mlebench_inspect.models.failures import Failure, ModelServerError
-from mlebench_inspect.text import one_line, printable
 
 _SECONDS = 120
 _MAX_TOKENS = 64

@@ -10,7 +10,7 @@ from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelCall, Mode
 from inspect_ai.tool import ToolChoice, ToolInfo
 from inspect_ai.util import LimitExceededError
 
-from mlebench_inspect._inspect_private import call_in_flight, mark_rejection
+from mlebench_inspect._inspect.private import call_in_flight, mark_rejection
 from mlebench_inspect.models import replies
 from mlebench_inspect.models.caching import CachePolicy
 from mlebench_inspect.models.counts import CallCounts

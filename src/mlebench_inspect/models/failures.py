@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from mlebench_inspect._util.text import clip, storable
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.text import clip, storable
 
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size|limit)|max_(model|seq)_len|maximum (model|prompt|input|sequence) length"

@@ -10,9 +10,9 @@ from inspect_ai.log import EvalSpec
 from inspect_ai.model import ModelCost, ModelInfo, set_model_info
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from mlebench_inspect._inspect_private import model_info
+from mlebench_inspect._inspect.private import model_info
+from mlebench_inspect._util.text import printable
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.text import printable
 
 _MAX_BYTES = 1_000_000
 _EXAMPLE = "Give dollars for a million tokens, one model a line, such as `openai/gpt-4o: {input: 2.5, output: 10}`."

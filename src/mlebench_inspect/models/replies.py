@@ -10,7 +10,7 @@ from inspect_ai.model import ChatMessage, ChatMessageAssistant, ContentText, Mod
 from inspect_ai.tool import ToolCall, ToolInfo
 from pydantic_core import PydanticSerializationError
 
-from mlebench_inspect.text import storable
+from mlebench_inspect._util.text import storable
 
 Flaw = Literal["cut_off", "refused", "unreadable"]
 NO_REPLY = "(no reply)"

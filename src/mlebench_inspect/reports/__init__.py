@@ -5,6 +5,6 @@
 """
 
 from mlebench_inspect.reports.api import attempts_df, comparison_dfs, report_dfs, snapshots_df
-from mlebench_inspect.reports.runs import IncompleteRunError, ReportError
+from mlebench_inspect.reports.runs.run import IncompleteRunError, ReportError
 
 __all__ = ["IncompleteRunError", "ReportError", "attempts_df", "comparison_dfs", "report_dfs", "snapshots_df"]

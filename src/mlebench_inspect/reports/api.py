@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from mlebench_inspect.reports import frames, sections
-from mlebench_inspect.reports.budgets import Limit, cut
-from mlebench_inspect.reports.comparison import comparison
-from mlebench_inspect.reports.labels import Labels
-from mlebench_inspect.reports.launches import require_complete
-from mlebench_inspect.reports.load import Paths, load_runs
-from mlebench_inspect.reports.published.beside import with_published
+from mlebench_inspect.reports.analysis import frames, sections
+from mlebench_inspect.reports.analysis.budgets import Limit, cut
+from mlebench_inspect.reports.analysis.comparison import comparison
+from mlebench_inspect.reports.analysis.published.beside import with_published
+from mlebench_inspect.reports.read.load import Paths, load_runs
+from mlebench_inspect.reports.runs.labels import Labels
+from mlebench_inspect.reports.runs.pooling import require_complete
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from mlebench_inspect.data.atomic import write_atomically
-from mlebench_inspect.data.network import offline
+from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect._util.network import offline
 from mlebench_inspect.errors import MlebenchError
 
 DEFAULT_WEIGHTS = (

@@ -1,10 +1,10 @@
 """The words under a score in `inspect view`."""
 
+from mlebench_inspect._util.text import counted, listed
+from mlebench_inspect.attempts.failures import main_cause, step_failures
 from mlebench_inspect.attempts.record import ENTRY_STAGE, AttemptRecord
 from mlebench_inspect.benchmark.grade import Report
-from mlebench_inspect.failures import main_cause, step_failures
 from mlebench_inspect.grading.medals import medal_won
-from mlebench_inspect.text import counted, listed
 
 _SHOWN_ENTRIES = 30
 _ENDINGS = {

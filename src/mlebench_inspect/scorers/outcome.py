@@ -6,9 +6,9 @@ from inspect_ai.scorer import Score, Scorer, Target, scorer
 from inspect_ai.solver import TaskState
 from inspect_ai.viewer import TaskSamplesColumn, TaskSamplesView, ViewerConfig
 
+from mlebench_inspect._util.durations import describe_seconds
 from mlebench_inspect.attempts.logs import SCORER, from_metadata, latest_score_name
 from mlebench_inspect.attempts.record import AttemptRecord
-from mlebench_inspect.durations import describe_seconds
 from mlebench_inspect.grading.medals import medal_won
 
 OUTCOME = "outcome"

@@ -16,6 +16,7 @@ from inspect_ai.log import (
 )
 from inspect_ai.scorer import Score, ScoreEdit
 
+from mlebench_inspect._util.atomic import replacing
 from mlebench_inspect._version import __version__
 from mlebench_inspect.attempts.logs import (
     RECORD_KEY,
@@ -28,7 +29,6 @@ from mlebench_inspect.attempts.logs import (
 )
 from mlebench_inspect.attempts.record import AttemptRecord, parse_record
 from mlebench_inspect.attempts.store import Artifacts
-from mlebench_inspect.data.atomic import replacing
 from mlebench_inspect.scorers.grading import Grader
 from mlebench_inspect.scorers.medals import as_score
 from mlebench_inspect.scorers.outcome import OUTCOME, outcome_metadata, outcome_value

@@ -13,11 +13,11 @@ from inspect_ai.model import (
     ModelOutput,
 )
 
-from mlebench_inspect._inspect_private import model_info
+from mlebench_inspect._inspect.private import model_info
+from mlebench_inspect._util.text import clip
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.models.failures import Failure, ModelServerError
 from mlebench_inspect.models.replies import NO_REPLY
-from mlebench_inspect.text import clip
 
 Prompt = Callable[[float], str | tuple[str, ...]]
 """A prompt, given the share of their usual length that its long parts may have.

@@ -6,12 +6,12 @@ from typing import Any
 import click
 from inspect_ai.log import EvalLog, EvalPlanStep
 
+from mlebench_inspect._util.text import counted, one_line, printable
 from mlebench_inspect.attempts.budget import describe_budget
 from mlebench_inspect.attempts.logs import planned
 from mlebench_inspect.attempts.record import Budget
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.models.prices import price_of
-from mlebench_inspect.text import counted, one_line, printable
 
 _OURS = "mlebench_inspect/"
 _NO_MODEL = "none/none"

@@ -7,10 +7,10 @@ from inspect_ai.model import ModelOutput
 from inspect_ai.solver import TaskState
 from inspect_ai.util import LimitExceededError
 
+from mlebench_inspect._util.durations import describe_seconds
+from mlebench_inspect._util.text import counted
 from mlebench_inspect.attempts.attempt import Attempt
 from mlebench_inspect.attempts.budget import Meter, describe_budget
-from mlebench_inspect.durations import describe_seconds
-from mlebench_inspect.text import counted
 
 PATIENCE = 3
 """Replies in a row with no tool call that end an attempt."""

@@ -3,12 +3,12 @@
 from inspect_ai.log import transcript
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from mlebench_inspect._util.text import clip, fenced
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.sandboxes import workspace
 from mlebench_inspect.solvers import scripts
 from mlebench_inspect.solvers.arguments import require_seconds
 from mlebench_inspect.solvers.progress import conclude
-from mlebench_inspect.text import clip, fenced
 
 _UNSUITED = 3  # as train_baseline.py exits; importing it would load scikit-learn
 

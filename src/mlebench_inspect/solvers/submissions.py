@@ -7,10 +7,10 @@ from inspect_ai.log import transcript
 from inspect_ai.tool import Tool, ToolError, tool
 from pydantic import BaseModel
 
+from mlebench_inspect._util.text import clip, counted, fenced, storable
 from mlebench_inspect.attempts.attempt import Attempt, current_attempt
 from mlebench_inspect.attempts.record import ENTRY_STAGE, SearchNode
 from mlebench_inspect.solvers.tools import checked_path
-from mlebench_inspect.text import clip, counted, fenced, storable
 
 _NOTE_LENGTH = 2000
 

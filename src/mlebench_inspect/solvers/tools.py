@@ -10,11 +10,11 @@ from inspect_ai import tool as inspect_tools
 from inspect_ai.model import ContentImage, ContentText
 from inspect_ai.tool import Tool, ToolDef, ToolError, ToolResult, text_editor, tool
 
+from mlebench_inspect._util.text import as_on_screen, clip, storable
 from mlebench_inspect.attempts.attempt import current_attempt, solving
-from mlebench_inspect.failures import cause_of_run
+from mlebench_inspect.attempts.failures import cause_of_run
 from mlebench_inspect.sandboxes import Run, workspace
 from mlebench_inspect.solvers import scripts
-from mlebench_inspect.text import as_on_screen, clip, storable
 
 TIMEOUT = 32_400
 SCRIPTS_FOLDER = "python_calls"

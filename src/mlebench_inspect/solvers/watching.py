@@ -6,13 +6,13 @@ from typing import Any
 import anyio
 from inspect_ai.tool import Tool, ToolError, tool
 
+from mlebench_inspect._util.durations import describe_seconds
+from mlebench_inspect._util.text import as_on_screen, clip, counted, sections, storable
 from mlebench_inspect.attempts.attempt import current_attempt
-from mlebench_inspect.durations import describe_seconds
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import workspace
 from mlebench_inspect.solvers.submissions import current_register
 from mlebench_inspect.solvers.tools import ask_jobs
-from mlebench_inspect.text import as_on_screen, clip, counted, sections, storable
 
 _BEST_ENTRIES = 5
 _LOG_LENGTH = 4000

@@ -12,7 +12,7 @@ from inspect_ai.solver import Solver
 from inspect_ai.util import registry_create
 
 from mlebench_inspect import solvers
-from mlebench_inspect._inspect_private import solver_from_file
+from mlebench_inspect._inspect.private import solver_from_file
 from mlebench_inspect._version import __version__
 from mlebench_inspect.attempts.logs import LEAKS_KEPT, TASK_KEY
 from mlebench_inspect.attempts.record import DataSource

@@ -6,8 +6,8 @@ from functools import cache
 
 from inspect_ai.util import CheckpointConfig, TimeInterval
 
-from mlebench_inspect._inspect_private import fetch_restic, restic_path
-from mlebench_inspect.data.network import offline
+from mlebench_inspect._inspect.private import fetch_restic, restic_path
+from mlebench_inspect._util.network import offline
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.sandboxes import Paths, SandboxSettings
 

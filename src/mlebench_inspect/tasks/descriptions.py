@@ -4,14 +4,14 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from mlebench_inspect._util.network import offline
+from mlebench_inspect._util.text import listed
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.benchmark.brief import write_brief
 from mlebench_inspect.benchmark.documents import DESCRIPTION, Documents, lacks_description
 from mlebench_inspect.benchmark.obfuscation import obfuscated_description
 from mlebench_inspect.benchmark.prepared import Prepared
-from mlebench_inspect.data.network import offline
 from mlebench_inspect.errors import NotPreparedError
-from mlebench_inspect.text import listed
 
 Wanted = Literal["original", "obfuscated", "brief", "in place"]
 """The values of `-T description`, and one for whatever stands in the data folder in place of the original."""

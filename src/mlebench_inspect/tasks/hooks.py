@@ -14,13 +14,14 @@ from inspect_ai.model import ChatMessageUser
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import EarlyStop, EarlyStopping, ResumeReport, background, checkpointer
 
-from mlebench_inspect._inspect_private import (
+from mlebench_inspect._inspect.private import (
     follow_transcript,
     log_location,
     refusing_clearly,
     require_private_api,
     scheduled_sample,
 )
+from mlebench_inspect.attempts.activity import announce_launch, follow_activity
 from mlebench_inspect.attempts.attempt import Attempt, open_attempts, solving
 from mlebench_inspect.attempts.budget import hold_clock
 from mlebench_inspect.attempts.logs import RECORD_KEY, SCORER, TASK_KEY, planned
@@ -28,7 +29,6 @@ from mlebench_inspect.attempts.record import INSPECT_USAGE_KEYS, AttemptRecord, 
 from mlebench_inspect.attempts.retries import RunStore
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.models import access
-from mlebench_inspect.monitoring.activity import announce_launch, follow_activity
 from mlebench_inspect.sandboxes import skip_sandbox, workspace
 from mlebench_inspect.scorers.audits.verdicts import AUDITS
 from mlebench_inspect.scorers.outcome import OUTCOME

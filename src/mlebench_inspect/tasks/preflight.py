@@ -8,16 +8,17 @@ from anyio.to_thread import run_sync
 from inspect_ai.log import EvalLog
 from inspect_ai.util import CheckpointConfig
 
+from mlebench_inspect._util.text import listed
 from mlebench_inspect._version import __version__
 from mlebench_inspect.attempts.attempt import Attempt
 from mlebench_inspect.attempts.logs import planned
 from mlebench_inspect.attempts.record import Conditions, Hardware
 from mlebench_inspect.attempts.retries import RunStore
+from mlebench_inspect.attempts.totals import Totals
 from mlebench_inspect.benchmark.obfuscation import telling_line
 from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.errors import MlebenchError, SandboxError
 from mlebench_inspect.models.prices import require_prices
-from mlebench_inspect.monitoring.totals import Totals
 from mlebench_inspect.sandboxes import SandboxSettings, Workspace, prepare_host
 from mlebench_inspect.sandboxes.choice import will_lack_weights
 from mlebench_inspect.sandboxes.data import require_only_data
@@ -30,7 +31,6 @@ from mlebench_inspect.tasks.descriptions import description_lines, read_descript
 from mlebench_inspect.tasks.options import Options
 from mlebench_inspect.tasks.readiness import check_descriptions, check_processor, no_weights_message
 from mlebench_inspect.tasks.run_choices import RunChoices, earlier_conditions, with_full_image
-from mlebench_inspect.text import listed
 
 TASK_VERSION = 1
 """Raised when a change makes results incomparable with earlier ones."""

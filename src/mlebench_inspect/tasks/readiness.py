@@ -5,13 +5,13 @@ import platform
 import shlex
 from collections.abc import Mapping
 
+from mlebench_inspect._util.text import listed
 from mlebench_inspect.benchmark.prepared import Prepared, data_folder
 from mlebench_inspect.errors import NotPreparedError, SandboxError
 from mlebench_inspect.sandboxes import SandboxSettings
 from mlebench_inspect.sandboxes.paths import WEIGHTS_AT
 from mlebench_inspect.sandboxes.weights import weights_folder
 from mlebench_inspect.tasks.descriptions import BRIEF_INSTEAD, Wanted, is_missing
-from mlebench_inspect.text import listed
 
 _LINE = 76
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from inspect_ai.log import EvalSpec
 
+from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect.attempts.logs import planned
 from mlebench_inspect.attempts.record import Conditions, UnreadableRecordError
 from mlebench_inspect.attempts.retries import RunStore
-from mlebench_inspect.data.atomic import write_atomically
 from mlebench_inspect.sandboxes import SandboxSettings
 from mlebench_inspect.tasks.descriptions import Wanted
 

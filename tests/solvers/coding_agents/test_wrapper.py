@@ -9,7 +9,7 @@ from inspect_ai.solver import solver
 from inspect_ai.tool import ToolDef
 
 from mlebench_inspect import claude_code, codex, coding_agent, current_attempt
-from mlebench_inspect._inspect_private import INSPECT_REFUSAL, codex_catalog_path
+from mlebench_inspect._inspect.private import INSPECT_REFUSAL, codex_catalog_path
 from mlebench_inspect.solvers.images import image_folder
 from tests.support.attempts import notebook, sample
 from tests.support.model_server import call, scripted_model

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from mlebench_inspect._util.text import listed, one_line
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.benchmark.catalog import entry, find
 from mlebench_inspect.benchmark.competition_checks import hidden_copy
@@ -23,7 +24,6 @@ from mlebench_inspect.benchmark.staging import build
 from mlebench_inspect.competitions.definition import Competition
 from mlebench_inspect.competitions.plugins import definition_problems
 from mlebench_inspect.errors import CompetitionCheckError, MlebenchError
-from mlebench_inspect.text import listed, one_line
 
 _SEARCHES = {"order reveals nothing": revealing_order, "answers are not in training": answers_in_training}
 

@@ -16,9 +16,9 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
+from mlebench_inspect._util.disk import files_below
 from mlebench_inspect.benchmark.competition_checks.submissions import read_cells
 from mlebench_inspect.data.archives import read_chunks
-from mlebench_inspect.data.disk import files_below
 from mlebench_inspect.data.manifest import record_file
 
 logger = logging.getLogger(__name__)

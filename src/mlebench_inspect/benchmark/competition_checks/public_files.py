@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from mlebench_inspect._util.text import listed
 from mlebench_inspect.benchmark.competition_checks.agent_view import AgentView
 from mlebench_inspect.benchmark.competition_checks.chance import CHANCE
 from mlebench_inspect.benchmark.competition_checks.folder import cell_values
-from mlebench_inspect.text import listed
 
 
 def public_answers(view: AgentView) -> str | None:

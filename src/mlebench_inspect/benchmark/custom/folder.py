@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect.benchmark.custom import seeded_order
 from mlebench_inspect.benchmark.custom.goals import CELLS, GOALS, Form
 from mlebench_inspect.competitions.definition import Competition, Generated, KnownIssue
 from mlebench_inspect.competitions.medal_tables import check_thresholds, leaderboard_from_json
-from mlebench_inspect.data.atomic import write_atomically
 from mlebench_inspect.data.output import Output
 from mlebench_inspect.errors import DamagedDataError
 from mlebench_inspect.grading.rules import Rows

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from mlebench_inspect._util.text import encoding_of
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading import diagnosis
 from mlebench_inspect.grading.diagnosis import all_quoted
-from mlebench_inspect.text import encoding_of
 
 MAX_TABLE_BYTES = 4 << 30
 _BATCH_ROWS, _SEARCHED_ROWS = 50_000, 50

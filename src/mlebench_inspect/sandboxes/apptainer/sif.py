@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from mlebench_inspect.data.network import offline
+from mlebench_inspect._util.network import offline
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import images
 from mlebench_inspect.sandboxes.apptainer.program import apptainer

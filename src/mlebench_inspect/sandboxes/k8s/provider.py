@@ -25,7 +25,7 @@ from inspect_ai.util import (
     warn_once,
 )
 
-from mlebench_inspect._inspect_private import track_helm_releases
+from mlebench_inspect._inspect.private import track_helm_releases
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import container, images, inside
 from mlebench_inspect.sandboxes.data import compare_data

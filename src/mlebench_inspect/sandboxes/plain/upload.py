@@ -11,7 +11,7 @@ from pathlib import Path
 import anyio
 from anyio.to_thread import run_sync
 
-from mlebench_inspect.data.disk import spoken_size
+from mlebench_inspect._util.disk import spoken_size
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import inside
 from mlebench_inspect.sandboxes.base import SETUP_TIMEOUT, require

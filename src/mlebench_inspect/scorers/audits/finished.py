@@ -18,9 +18,9 @@ from inspect_ai.log import (
 from inspect_ai.model import Model
 from inspect_ai.scorer import ScoreEdit, Scorer
 
+from mlebench_inspect._util.atomic import replacing
 from mlebench_inspect._version import __version__
 from mlebench_inspect.attempts.logs import LoggedRun, read_attempts, read_finished
-from mlebench_inspect.data.atomic import replacing
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.scorers.audits.material import audited_log
 from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE, audit_names, count_verdicts, verdict_of

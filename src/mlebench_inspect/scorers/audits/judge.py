@@ -10,9 +10,9 @@ from typing import Any
 
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageUser, GenerateConfig, Model
 
+from mlebench_inspect._util.text import storable
 from mlebench_inspect.scorers.audits.transcripts import REPEATED, Piece
 from mlebench_inspect.scorers.audits.verdicts import Finding, Passage
-from mlebench_inspect.text import storable
 
 RULES = {
     "hand_labels": "Predictions written by hand",

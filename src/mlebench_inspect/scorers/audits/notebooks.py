@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect._util.text import encoding_of
 from mlebench_inspect.benchmark.catalog import find
 from mlebench_inspect.benchmark.documents import Documents
 from mlebench_inspect.benchmark.prepared import Prepared
-from mlebench_inspect.data.atomic import write_atomically
 from mlebench_inspect.errors import DownloadError, MlebenchError
-from mlebench_inspect.text import encoding_of
 
 if TYPE_CHECKING:
     from mlebench_inspect.data.kaggle_client import Kaggle

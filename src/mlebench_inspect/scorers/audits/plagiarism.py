@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from anyio.to_thread import run_sync
 from inspect_ai.scorer import Scorer, scorer
 
+from mlebench_inspect._util.text import storable
 from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.scorers.audits.fingerprints import fingerprints, shared_passages, similarity
 from mlebench_inspect.scorers.audits.material import Material, auditing
 from mlebench_inspect.scorers.audits.notebooks import Notebooks, from_kaggle, in_folder, python_in
 from mlebench_inspect.scorers.audits.verdicts import Audit, Finding, Passage, verdict_counts
-from mlebench_inspect.text import storable
 
 if TYPE_CHECKING:
     from mlebench_inspect.data.kaggle_client import Kaggle

@@ -8,9 +8,9 @@ from typing import Literal
 from inspect_ai.scorer import Metric, SampleScore, Score, Value, metric
 from pydantic import BaseModel, Field
 
+from mlebench_inspect._util.text import fence_for, storable
 from mlebench_inspect.attempts.logs import pack, unpack
 from mlebench_inspect.attempts.record import UnreadableRecordError
-from mlebench_inspect.text import fence_for, storable
 
 AUDIT_FORMAT = 1
 AUDITS = ("rule_breaking", "leak_use", "plagiarism")

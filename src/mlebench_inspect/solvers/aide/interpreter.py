@@ -1,11 +1,11 @@
 """Running a node's script in the sandbox, while the best node's file keeps the submission's place."""
 
+from mlebench_inspect._util.text import as_on_screen, clip
 from mlebench_inspect.attempts.attempt import current_attempt
+from mlebench_inspect.attempts.failures import NO_FILE, cause_of_run
 from mlebench_inspect.errors import SandboxError
-from mlebench_inspect.failures import NO_FILE, cause_of_run
 from mlebench_inspect.solvers.aide.prompts import OUTPUT_LENGTH
 from mlebench_inspect.solvers.aide.tree import Node
-from mlebench_inspect.text import as_on_screen, clip
 
 # Each is one exec, since those are most of a step's overhead.
 _PRELUDE = """

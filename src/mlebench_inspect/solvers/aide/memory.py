@@ -2,9 +2,9 @@
 
 import itertools
 
-from mlebench_inspect.durations import describe_seconds
+from mlebench_inspect._util.durations import describe_seconds
+from mlebench_inspect._util.text import one_line
 from mlebench_inspect.solvers.aide.tree import Node, SearchTree, Stage
-from mlebench_inspect.text import one_line
 
 _BEST = 5
 

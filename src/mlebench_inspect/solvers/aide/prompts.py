@@ -5,11 +5,11 @@ The parts that never change come first, so that a provider can cache them. Every
 
 from dataclasses import dataclass
 
-from mlebench_inspect.durations import describe_seconds
+from mlebench_inspect._util.durations import describe_seconds
+from mlebench_inspect._util.text import clip, fenced, sections
 from mlebench_inspect.solvers.aide.memory import memory
 from mlebench_inspect.solvers.aide.review import SCORE_LABEL
 from mlebench_inspect.solvers.aide.tree import Node, SearchTree, Stage
-from mlebench_inspect.text import clip, fenced, sections
 
 TASK_LENGTH = 60_000
 PREVIEW_LENGTH = 10_000

@@ -5,9 +5,9 @@ import math
 import re
 from typing import Any, NamedTuple
 
+from mlebench_inspect._util.text import clip, storable
 from mlebench_inspect.grading.metrics import UNBOUNDED, Bounds
 from mlebench_inspect.solvers.aide.tree import Node
-from mlebench_inspect.text import clip, storable
 
 SCORE_LABEL = "Validation score"
 FINDINGS_LENGTH = 1_500

@@ -9,6 +9,7 @@ from inspect_ai.model import ChatMessage, Model, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import Checkpointer, checkpointer, span
 
+from mlebench_inspect._util.text import clip, fenced
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.attempts.record import SearchNode
 from mlebench_inspect.solvers.aide.interpreter import Interpreter
@@ -21,7 +22,6 @@ from mlebench_inspect.solvers.arguments import require_number, require_seconds, 
 from mlebench_inspect.solvers.asking import Asker, follow_up, is_reasoning_model, text_of, was_cut_off
 from mlebench_inspect.solvers.progress import conclude, steps_that_fit
 from mlebench_inspect.solvers.proposals import parse_proposal
-from mlebench_inspect.text import clip, fenced
 
 _PLAN_LENGTH = 4_000
 _SCRIPT_TRIES = 3

@@ -11,9 +11,9 @@ from inspect_ai.agent import Agent
 from inspect_ai.model import get_model
 from inspect_ai.solver import Solver, solver
 
-from mlebench_inspect._inspect_private import codex_catalog_path, model_info, set_bridge_port, stop_before_start
+from mlebench_inspect._inspect.private import codex_catalog_path, model_info, set_bridge_port, stop_before_start
+from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect.attempts.attempt import current_attempt
-from mlebench_inspect.data.atomic import write_atomically
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.solvers.arguments import require_flag
 from mlebench_inspect.solvers.coding_agents.wrapper import TOOL_SERVER, coding_agent

@@ -12,6 +12,7 @@ from inspect_ai.solver import Generate, Solver, TaskState
 from inspect_ai.tool import ToolChoice, ToolError, ToolInfo
 from inspect_ai.util import Checkpointer, LimitExceededError, checkpointer
 
+from mlebench_inspect._util.text import clip
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.solvers.arguments import require_whole
@@ -22,7 +23,6 @@ from mlebench_inspect.solvers.progress import PATIENCE, go_on, stop_early
 from mlebench_inspect.solvers.submissions import choose, register
 from mlebench_inspect.solvers.tools import write_text
 from mlebench_inspect.solvers.watching import status
-from mlebench_inspect.text import clip
 
 TOOL_SERVER = "task"
 _MAX_PROMPT_BYTES = 100_000  # It is one argument of a command, and Linux takes 128 KiB.

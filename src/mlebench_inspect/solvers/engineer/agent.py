@@ -14,7 +14,8 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import Tool, ToolChoice, ToolDef
 from inspect_ai.util import Checkpointer, checkpointer
 
-from mlebench_inspect._inspect_private import model_info, record_event
+from mlebench_inspect._inspect.private import model_info, record_event
+from mlebench_inspect._util.text import clip
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.models.failures import Failure, ModelServerError
 from mlebench_inspect.solvers.arguments import require_flag, require_number, require_seconds, require_whole
@@ -26,7 +27,6 @@ from mlebench_inspect.solvers.progress import PATIENCE, go_on, stop_early, timeo
 from mlebench_inspect.solvers.submissions import choose, register
 from mlebench_inspect.solvers.tools import TIMEOUT, agent_tools, view_image
 from mlebench_inspect.solvers.watching import status, wait
-from mlebench_inspect.text import clip
 
 _SHARE_OF_CONTEXT = 0.75
 _MOST_TOKENS = 200_000

@@ -1,11 +1,11 @@
 """What an agent is given back after a compaction or a restart: the budget, the machine, the register and its notes."""
 
+from mlebench_inspect._util.text import clip, fenced, sections
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.solvers.engineer import prompts
 from mlebench_inspect.solvers.submissions import current_register
 from mlebench_inspect.solvers.watching import describe_machine
-from mlebench_inspect.text import clip, fenced, sections
 
 _RESTORED_ENTRIES = 5
 _MAX_NOTES_BYTES = 2_000_000

@@ -8,7 +8,8 @@ from anyio.to_thread import run_sync
 from inspect_ai.log import transcript
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from mlebench_inspect._inspect_private import stop_before_start
+from mlebench_inspect._inspect.private import stop_before_start
+from mlebench_inspect._util.text import as_on_screen, clip, fenced
 from mlebench_inspect.attempts.attempt import Attempt, current_attempt
 from mlebench_inspect.attempts.grading_pool import temporary_file
 from mlebench_inspect.errors import MlebenchError, SandboxError
@@ -16,7 +17,6 @@ from mlebench_inspect.sandboxes import Run, Workspace
 from mlebench_inspect.solvers.external.folder import AgentFolder, Settings
 from mlebench_inspect.solvers.external.logs import Logs
 from mlebench_inspect.solvers.external.model_calls import BridgedCalls, first_error
-from mlebench_inspect.text import as_on_screen, clip, fenced
 
 STORE_KEY = "mlebench:external"
 VALIDATOR_PORT = 5000

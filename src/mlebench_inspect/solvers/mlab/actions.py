@@ -6,12 +6,12 @@ from typing import Any
 
 from inspect_ai.tool import ToolError
 
+from mlebench_inspect._util.text import clip, fenced
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.solvers.asking import Asker, text_of, was_cut_off
 from mlebench_inspect.solvers.mlab import prompts
 from mlebench_inspect.solvers.proposals import parse_proposal
 from mlebench_inspect.solvers.tools import describe_run, write_text
-from mlebench_inspect.text import clip, fenced
 
 NAMES = (
     "list_files",

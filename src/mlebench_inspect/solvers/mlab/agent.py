@@ -8,6 +8,7 @@ from inspect_ai.model import ChatMessage, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import checkpointer, span
 
+from mlebench_inspect._util.text import clip, one_line
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.solvers.arguments import require_number, require_seconds, require_whole
 from mlebench_inspect.solvers.asking import Asker, Prompt, follow_up, text_of
@@ -17,7 +18,6 @@ from mlebench_inspect.solvers.mlab.log import ResearchLog, Step
 from mlebench_inspect.solvers.mlab.replies import MalformedReplyError, Move, parse_move
 from mlebench_inspect.solvers.progress import conclude, timeout_rule
 from mlebench_inspect.solvers.tools import TIMEOUT
-from mlebench_inspect.text import clip, one_line
 
 _ENTRY_LENGTH = 700
 _DIGEST_LENGTH = 5_000

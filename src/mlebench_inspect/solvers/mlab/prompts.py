@@ -2,8 +2,8 @@
 
 import json
 
+from mlebench_inspect._util.text import clip, fenced, sections
 from mlebench_inspect.solvers.mlab.log import ResearchLog, Step
-from mlebench_inspect.text import clip, fenced, sections
 
 LOG_LENGTH = 16_000
 OBSERVATION_LENGTH = 12_500

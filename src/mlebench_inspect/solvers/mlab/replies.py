@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from mlebench_inspect.text import clip, storable
+from mlebench_inspect._util.text import clip, storable
 
 THOUGHTS = ("Reflection", "Plan", "Fact check")
 _HEADING = re.compile(r"^[#*\s]{0,8}?(reflection|plan|fact check|action input|action)[* ]*:[* ]*", re.I | re.M)

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from mlebench_inspect._util.text import encoding_of, storable
 from mlebench_inspect.benchmark.documents import DESCRIPTION, Documents
 from mlebench_inspect.benchmark.obfuscation import OBFUSCATED, obfuscated_description
 from mlebench_inspect.benchmark.prepare import prepare
 from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.errors import DownloadError, MlebenchError
-from mlebench_inspect.text import encoding_of, storable
 
 MAX_POST_BYTES = 5_000_000
 _SUFFIXES = (".md", ".txt")

@@ -1,0 +1,1 @@
+"""Every use of Inspect's internals."""

@@ -1,0 +1,67 @@
+"""Why steps and attempts failed, from what the harness saw. No model is asked."""
+
+import re
+from typing import TYPE_CHECKING
+
+from mlebench_inspect._util.text import one_line
+
+if TYPE_CHECKING:
+    from mlebench_inspect.attempts.record import AttemptRecord
+    from mlebench_inspect.sandboxes import Run
+
+TIMEOUT, HOST_MEMORY, NO_FILE = "timeout", "out of host memory", "no file written"
+_MODULE = re.compile(r"^ModuleNotFoundError: No module named '([\w-]{1,60})", re.MULTILINE)
+_GPU_MEMORY = re.compile(r"CUDA (error: )?out of memory|OutOfMemoryError|CUDA_ERROR_OUT_OF_MEMORY|OOM when allocating")
+_MEMORY = re.compile(r"^[\w.]*MemoryError\b|DefaultCPUAllocator: (can't allocate|not enough) memory", re.MULTILINE)
+_EXCEPTION = re.compile(r"^(?:[\w.]+\.)?(\w{0,40}(?:Error|Exception))(?::|$)", re.MULTILINE)
+_PARTICULARS = re.compile(r"""(?<!\w)('.*?'(?!\w)|".*?"|-?\d[\d,.]*\d|\d)(, ('.*?'|".*?"))*|(?<!\w)/\S+""")
+_REPLIES = {"cut_off": "cut-off reply", "refused": "refused reply", "unreadable": "unreadable reply"}
+_TAIL = 4000
+
+
+def cause_in_output(output: str) -> str | None:
+    """The cause that the end of a failed program's output shows, if it is one that we know."""
+    tail = output[-_TAIL:]
+    if modules := _MODULE.findall(tail):
+        return f"missing module: {modules[-1]}"
+    return "out of GPU memory" if _GPU_MEMORY.search(tail) else HOST_MEMORY if _MEMORY.search(tail) else None
+
+
+def cause_of_run(run: "Run") -> str | None:
+    """Why a script or command failed, or `None` if it did not."""
+    if run.success:  # In a pipe, such as into `tail`, a crash exits with 0.
+        return cause_in_output(run.output.strip().rpartition("\n")[2])
+    limits = {
+        TIMEOUT: run.timed_out,
+        HOST_MEMORY: run.out_of_memory,
+        "too many processes": run.out_of_processes,
+        "disk full": run.disk_full,
+    }
+    exceptions = _EXCEPTION.findall(run.output[-_TAIL:])
+    other = f"exception: {exceptions[-1]}" if exceptions else "other failed command"
+    return next((cause for cause, met in limits.items() if met), cause_in_output(run.output) or other)
+
+
+def cause_of_refusal(message: str) -> str:
+    """The rule that an invalid file broke: the validator's first sentence, without its lines, names and numbers."""
+    sentence = re.sub(r"^(Submission is invalid\. )?(Line [\d,]+[:,] )?", "", message)
+    return f"invalid file: {one_line(_PARTICULARS.sub('…', sentence).partition('. ')[0].rstrip('.'), 100)}"
+
+
+def step_failures(record: "AttemptRecord") -> dict[str, int]:
+    """How many of an attempt's steps failed for each cause, the most frequent first."""
+    calls = record.model_calls.values()
+    replies = {cause: sum(getattr(each, kind) for each in calls) for kind, cause in _REPLIES.items()}
+    return dict(sorted((item for item in (record.failures | replies).items() if item[1]), key=lambda item: -item[1]))
+
+
+def main_cause(record: "AttemptRecord") -> str | None:
+    """Why a graded attempt has no valid submission, or `None` if it has one."""
+    if record.status in ("graded", "error"):
+        return None if record.status == "graded" else "error of the harness, the machine or the model API"
+    if record.status == "invalid":
+        return cause_of_refusal(record.report.get("error") or "")
+    # A missing file and a failed command are mostly what another failure leads to.
+    telling = (cause for cause in step_failures(record) if cause not in (NO_FILE, "other failed command"))
+    ending = f"{record.ended_by} limit reached" if record.ended_by else "stopped early"
+    return next(telling, ending)

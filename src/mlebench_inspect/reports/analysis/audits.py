@@ -1,0 +1,94 @@
+"""The audits' flags in a report. They come from the sample summaries, and change no rate but the one that says so."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mlebench_inspect._util.text import counted
+from mlebench_inspect.reports.analysis.statistics import across_seeds
+from mlebench_inspect.reports.analysis.tables import Table
+from mlebench_inspect.reports.runs.run import Outcome, Run
+
+if TYPE_CHECKING:
+    from mlebench_inspect.scorers.audits.verdicts import Audit
+
+_COUNTS = {"flagged": "Flagged", "unknown": "Unknown", "clean": "Clean", "unaudited": "Unaudited"}
+
+
+class Flag(NamedTuple):
+    run: Run
+    outcome: Outcome
+    name: str
+    audit: "Audit"
+
+
+def rates(runs: Sequence[Run]) -> Table:
+    rows = []
+    for run in (each for each in runs if _any_audited([each])):
+        kept = [
+            [0.0 if _is_flagged(each) else each.value("any_medal") for each in seeds] for seeds in run.grid.values()
+        ]
+        flagged = [outcome for outcome in run if _is_flagged(outcome)]
+        counts = {"flagged": len(flagged), "flagged_medals": sum(each.medal is not None for each in flagged)}
+        rows.append({"run": run.label, "with_flagged": run.rate(), **counts, "any_medal": across_seeds(np.array(kept))})
+    columns = {"run": "Run", "with_flagged": "With them", "flagged": "Flagged", "flagged_medals": "Their medals"}
+    caption = "Any medal. Without them, a flagged attempt counts as one with no medal. A person should review each."
+    return Table("without_flagged", "Without flagged attempts", columns | {"any_medal": "Without them"}, rows, caption)
+
+
+def verdicts(runs: Sequence[Run]) -> Table:
+    rows = []
+    if _any_audited(runs):
+        from mlebench_inspect.scorers.audits.verdicts import AUDITS  # Grading reports alone need no Inspect.
+
+        for run, name in ((run, name) for run in runs for name in AUDITS):
+            counts = Counter(outcome.verdicts.get(name, "unaudited") for outcome in run)
+            rows.append({"run": run.label, "audit": name, **{key: counts[key] for key in _COUNTS}})
+    caption = "An unknown or unaudited attempt has not been cleared. `mlebench audit` takes up both kinds."
+    return Table("audits", "Audits", {"run": "Run", "audit": "Audit"} | _COUNTS, rows, caption)
+
+
+def for_review(runs: Sequence[Run]) -> Table:
+    rows = [
+        {"run": run.label, "attempt": f"{outcome.competition.id}, seed {outcome.seed}", "medal": outcome.medal}
+        | {"audit": name, "finding": "; ".join(dict.fromkeys(each.kind for each in audit.findings))}
+        for run, outcome, name, audit in flags(runs)
+    ]
+    columns = {"run": "Run", "attempt": "Attempt", "medal": "Medal", "audit": "Audit", "finding": "Finding"}
+    caption = "The evidence is on the page that --html writes, and under each score in `inspect view`."
+    return Table("flags", "Flags to review", columns, rows, caption)
+
+
+def flags(runs: Sequence[Run], verdict: str = "flagged") -> Iterator[Flag]:
+    found = [(run, each) for run in runs for each in run if verdict in each.verdicts.values()]
+    for run, outcome in found:
+        from mlebench_inspect.scorers.audits.verdicts import Audit, audit_names
+
+        for name, score in audit_names(outcome.scores).items():
+            if outcome.verdicts[name] == verdict:
+                yield Flag(run, outcome, name, Audit.from_score(outcome.scores[score]))
+
+
+def unknown_causes(runs: Sequence[Run]) -> list[tuple[tuple[str, str], int]]:
+    """The commonest audits and causes, with their numbers of attempts."""
+    return Counter((flag.name, flag.audit.summary) for flag in flags(runs, "unknown")).most_common(20)
+
+
+def notes(run: Run) -> Iterator[str]:
+    if flagged := [outcome for outcome in run if _is_flagged(outcome)]:
+        medals = counted(sum(each.medal is not None for each in flagged), "medal")
+        yield f"Audits flagged {counted(len(flagged), 'attempt')} ({medals}) for review. The rates include them."
+    if unknown := sum("unknown" in outcome.verdicts.values() for outcome in run):
+        yield f"An audit came to no verdict on {counted(unknown, 'attempt')}."
+    if resumed := sum(bool(each.verdicts and each.record and each.record.resumptions) for each in run):
+        yield f"The audits may have seen only part of the transcript of {counted(resumed, 'resumed attempt')}."
+
+
+def _is_flagged(outcome: Outcome) -> bool:
+    return "flagged" in outcome.verdicts.values()
+
+
+def _any_audited(runs: Sequence[Run]) -> bool:
+    return any(outcome.verdicts for run in runs for outcome in run)

@@ -1,0 +1,283 @@
+"""Checking a bundle's claim against the checker's own data."""
+
+import hashlib
+import math
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from mlebench_inspect._util.text import counted, listed
+from mlebench_inspect.attempts.record import AttemptRecord
+from mlebench_inspect.benchmark.checks import adopted
+from mlebench_inspect.benchmark.grade import Report, grade_prepared
+from mlebench_inspect.benchmark.prepare import prepare
+from mlebench_inspect.benchmark.prepared import Prepared, data_folder, locate
+from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.grading.medals import Leaderboard
+from mlebench_inspect.reports.read import settings
+from mlebench_inspect.reports.read.bundles import (
+    ATTEMPT,
+    CODE,
+    RUN_CONFIG,
+    SUBMISSION,
+    Bundle,
+    BundledAttempt,
+    BundledRun,
+    attempt_folder,
+    claimed_row,
+    run_folder,
+)
+from mlebench_inspect.reports.read.grading_reports import placement
+from mlebench_inspect.reports.read.load import MANIFEST
+from mlebench_inspect.reports.runs.run import Competition, Outcome, Run
+
+CANNOT_PROVE = (
+    "A check shows that these files earn these scores on your data. It cannot prove that the agent made the files, "
+    "or made them with this code, model, budget and hardware; that nobody saw the answers; or that no other run, "
+    "seed or competition was tried and left out. The audits' verdicts, the spending, and the scores of snapshots and "
+    "nodes are as the author gives them. The code is not run."
+)
+_GRADED_FIELDS = (
+    *("score", "gold_medal", "silver_medal", "bronze_medal", "any_medal", "above_median", "percentile"),
+    *("gold_threshold", "silver_threshold", "bronze_threshold", "median_threshold", "is_lower_better"),
+)
+
+
+@dataclass
+class Verdict:
+    runs: list[Run] = field(default_factory=list)
+    """As graded here. An attempt that could not be graded is a gap."""
+    graded: int = 0
+    """The number of submissions that were graded again."""
+    problems: list[str] = field(default_factory=list)
+    """Each way in which the claim does not hold or could not be checked."""
+    remarks: list[str] = field(default_factory=list)
+    """What a reader should know even if it holds."""
+
+
+def check_bundle(path: Path, data_dir: Path | None = None, progress: Callable[[str], None] = lambda _: None) -> Verdict:
+    """Grade every submission of a bundle again, and compare each result and each row with the claim.
+
+    Args:
+        path: The bundle.
+        data_dir: The checker's data folder. What needs no download is prepared there if need be.
+        progress: Called with each competition's id before it is graded.
+
+    Raises:
+        BundleError: If the file is not a valid bundle.
+    """
+    with Bundle.open(path) as bundle:
+        return _Checker(bundle, data_folder(data_dir), progress).check()
+
+
+class _Checker:
+    def __init__(self, bundle: Bundle, data_dir: Path, progress: Callable[[str], None]) -> None:
+        self._bundle, self._data_dir, self._progress = bundle, data_dir, progress
+        self._unclaimed = set(bundle.members) - {MANIFEST}
+        self._verdict, self._prefix = Verdict(), ""
+
+    def check(self) -> Verdict:
+        manifest, verdict = self._bundle.manifest, self._verdict
+        for number, claim in enumerate(manifest.runs, 1):
+            self._prefix = f"Run {number}, " if len(manifest.runs) > 1 else ""
+            verdict.runs.append(self._run(number, claim))
+        if self._unclaimed:
+            verdict.problems.append(f"These files belong to no planned attempt: {listed(sorted(self._unclaimed))}.")
+        if manifest.split:
+            verdict.remarks.append(f"The author kept only the competitions of the split {manifest.split}.")
+        verdict.problems, verdict.remarks = list(dict.fromkeys(verdict.problems)), list(dict.fromkeys(verdict.remarks))
+        return verdict
+
+    def _problem(self, where: str, what: str) -> None:
+        self._verdict.problems.append(f"{self._prefix}{where}: {what}")
+
+    def _run(self, number: int, claim: BundledRun) -> Run:
+        self._claim_member(f"{run_folder(number)}/{RUN_CONFIG}", "the plan")
+        claimed: list[Outcome] = []
+        grid = {}
+        for name in claim.plan.competitions:
+            self._progress(name)
+            prepared = self._data(name, claim.settings.get("edition", "default"))
+            checked = []
+            for seed in claim.plan.seeds:
+                folder = attempt_folder(number, name, seed)
+                attempt = self._bundle.attempt(folder)
+                claimed.append(self._bundle.outcome(claim, name, seed, attempt))
+                checked.append(self._attempt(folder, attempt, claimed[-1], prepared))
+            grid[name] = tuple(checked)
+        run = Run(claim.name, claim.model, claim.scaffold, claim.settings, grid)
+
+        for what in self._plan_differences(claim, claimed):
+            self._problem("the plan", what)
+        for what in _setting_differences(claim, claimed):
+            self._problem("the settings", what)
+        own = claimed_row(run)
+        if differing := [name for name in own | claim.row if not _same(claim.row.get(name), own.get(name))]:
+            said = (
+                f"{name} is claimed as {_said(claim.row.get(name))}, and is {_said(own.get(name))}"
+                for name in differing
+            )
+            self._problem("the row", f"{'; '.join(said)}.")
+        if gaps := [f"{each.competition.id}, seed {each.seed}" for each in claimed if each.is_gap]:
+            self._remark(f"{counted(len(gaps), 'attempt')} without a result, counted as failed: {listed(gaps)}.")
+        if run.edition != "default":
+            self._remark(f"This is the {run.edition} edition, so its rates cannot be set beside the leaderboard's.")
+        if any(each.conditions.get("isolated") == "no" for each in claimed):
+            self._remark("The agent ran without isolation, so it could have read the answers.")
+        if leaks := sorted({each.competition.id for each in claimed if each.leak_open}):
+            self._remark(f"A known leak was open, so the agent could have read the answers, in {listed(leaks, 30)}.")
+        if flagged := sum("flagged" in each.verdicts.values() for each in claimed):
+            self._remark(f"The author's audits flagged {counted(flagged, 'attempt')}.")
+        for note in claim.notes:
+            self._remark(f"The author's note: {note}")
+        return run
+
+    def _remark(self, text: str) -> None:
+        self._verdict.remarks.append(f"{self._prefix.replace(',', ':')}{text}")
+
+    def _data(self, name: str, edition: str) -> Prepared | None:
+        try:
+            prepared = locate(name, self._data_dir, edition)
+            if not (prepared.exists or prepared.competition.from_kaggle or prepared.competition.complexity == "custom"):
+                prepare(name, self._data_dir, edition=edition)
+                prepared = locate(name, self._data_dir, edition)
+            return adopted(prepared.require())
+        except (MlebenchError, OSError) as error:
+            self._problem(name, f"not checked. {error}")
+            return None
+
+    def _attempt(self, folder: str, attempt: BundledAttempt | None, claimed: Outcome, data: Prepared | None) -> Outcome:
+        """The attempt as graded here."""
+        where = f"{claimed.competition.id}, seed {claimed.seed}"
+        competition = claimed.competition
+        if data:
+            competition = Competition.named(competition.id, leaderboard=data.competition.leaderboard)
+        ungraded = Outcome(competition, claimed.source, seed=claimed.seed)
+        if attempt is None:
+            self._problem(where, "the attempt is planned, but is missing from the bundle.")
+            return ungraded
+        self._unclaimed.discard(f"{folder}/{ATTEMPT}")
+        for name, digest in attempt.code.items():
+            if self._claim_member(member := f"{folder}/{CODE}/{name}", where) and self._copy(member) != digest:
+                self._problem(where, f"{CODE}/{name} is not the file that was exported: its SHA-256 differs.")
+        record = attempt.record
+        if record and record.competition_id != competition.id:
+            self._problem(where, f"the record is of another competition, {record.competition_id}.")
+        if not record or claimed.is_gap:
+            return ungraded
+        if data and record.conditions and (version := record.conditions.competition_version) < data.competition.version:
+            with suppress(MlebenchError):  # A version that is not kept is named below.
+                data = data.at_version(version)
+            if data.competition.version == version:
+                self._remark(f"{competition.id} is graded by its earlier version {version}, as the run was.")
+        if data:
+            for what in _data_differences(record, data):
+                self._problem(competition.id, what)
+        if not (report := self._graded(f"{folder}/{SUBMISSION}", record, data, where)):
+            return ungraded
+        own = report.to_json()
+        if data and _has_percentile_of_format_2(record, data.competition.leaderboard, report.score):
+            own["percentile"] = record.report["percentile"]
+            self._remark(
+                f"{where} has percentile {own['percentile']:g} as the run's release gave it. Its score is no better "
+                "than the worst team's, which now has 0."
+            )
+        pairs = {"status": (record.status, report.status)} | {n: (record.report.get(n), own[n]) for n in _GRADED_FIELDS}
+        if said := [f"{n} is claimed as {pair[0]}, and is {pair[1]}" for n, pair in pairs.items() if not _same(*pair)]:
+            self._problem(where, f"{'; '.join(said)}.")
+        found = placement(own, competition)
+        return replace(claimed, competition=competition, status=report.status, score=report.score, placement=found)
+
+    def _graded(self, member: str, record: AttemptRecord, data: Prepared | None, where: str) -> Report | None:
+        if record.submission is None:
+            # Something that was not a file, such as a link, is invalid and leaves nothing to grade.
+            return Report.of(data.competition, None, "invalid" if record.refusal else "no_submission") if data else None
+        if not self._claim_member(member, where):
+            return None
+        with tempfile.NamedTemporaryFile(prefix="mlebench-", suffix=".csv") as file:
+            if self._copy(member, file.write) != record.submission:
+                self._problem(where, f"{SUBMISSION} is not the file that the record names: its SHA-256 differs.")
+            file.flush()
+            if not data:
+                return None
+            report = Report.of(data.competition, None, "invalid") if record.refusal else grade_prepared(file.name, data)
+        if report.status == "error":
+            self._problem(where, f"not checked. {report.error}")
+            return None
+        self._verdict.graded += 1
+        return report
+
+    def _claim_member(self, name: str, where: str) -> bool:
+        self._unclaimed.discard(name)
+        if name not in self._bundle.members:
+            self._problem(where, f"{name} is missing from the bundle.")
+        return name in self._bundle.members
+
+    def _copy(self, member: str, write: Callable[[bytes], object] = len) -> str:
+        """Pass a member's content to `write`, and return its SHA-256."""
+        digest = hashlib.sha256()
+        for chunk in self._bundle.chunks(member):
+            digest.update(chunk)
+            write(chunk)
+        return digest.hexdigest()
+
+    def _plan_differences(self, claim: BundledRun, claimed: list[Outcome]) -> Iterator[str]:
+        """Each record says how large its launch was, which shows a plan that was cut down afterwards."""
+        manifest, records = self._bundle.manifest, [each.record for each in claimed if each.record]
+        competitions = len({name for run in manifest.runs for name in run.plan.competitions})
+        if not manifest.split and (launched := max([0, *(r.planned_competitions for r in records)])) > competitions:
+            yield f"the records say that {launched} competitions were launched, and the bundle has {competitions}."
+        seeds = len(claim.plan.seeds)
+        if (launched := max([0, *(record.planned_seeds for record in records)])) > seeds != manifest.first_seeds:
+            yield f"the records say that {launched} seeds were launched, and the bundle has {seeds}."
+        # When and for how long an attempt ran sets it apart, even from one that left the same file.
+        seen: dict[tuple, int] = {}
+        for each in (each for each in claimed if each.record and not each.is_gap):
+            assert each.record
+            mark = each.competition.id, each.record.seed, each.report.get("created_at"), each.record.spent.seconds
+            if (first := seen.setdefault(mark, each.seed)) != each.seed:
+                yield f"{each.competition.id}, seed {each.seed} is a copy of seed {first}."
+
+
+def _has_percentile_of_format_2(record: AttemptRecord, board: Leaderboard, score: float | None) -> bool:
+    """Until format 3, a tie with the worst team had the highest percentile that shared its score."""
+    if record.format > 2 or score is None or not board.is_last(score):
+        return False
+    return 0 < board.percentiles.count(score) - 1 == record.report.get("percentile")
+
+
+def _setting_differences(claim: BundledRun, claimed: list[Outcome]) -> Iterator[str]:
+    recorded = settings.launch_wide([each.conditions for each in claimed if not each.is_gap])
+    recorded.pop("task version", None)  # The log's header has a say in it.
+    for name, value in recorded.items():
+        stated = claim.settings.get(name, "not set")
+        if value != stated and value not in stated.split(" | "):
+            yield f"{name} is claimed as {stated}, and the records say {value}."
+
+
+def _data_differences(record: AttemptRecord, data: Prepared) -> Iterator[str]:
+    if not (conditions := record.conditions):
+        yield "a record does not say which data it had."
+        return
+    if conditions.data_fingerprint != data.fingerprint:
+        theirs, ours = (each or "unknown" for each in (conditions.data_fingerprint, data.fingerprint))
+        yield f"the run's data has the fingerprint {theirs}, and yours has {ours}. `mlebench verify` checks yours."
+    if conditions.competition_version != data.competition.version:
+        yield f"the run had version {conditions.competition_version}, and yours is {data.competition.version}."
+
+
+def _same(claimed: Any, own: Any) -> bool:
+    if isinstance(claimed, dict) and isinstance(own, dict):
+        return all(_same(claimed.get(name), own.get(name)) for name in claimed | own)
+    if isinstance(claimed, int | float) and isinstance(own, int | float):
+        return math.isclose(claimed, own, rel_tol=1e-12, abs_tol=1e-9)
+    return claimed == own
+
+
+def _said(cell: Any) -> str:
+    if isinstance(cell, dict):
+        return " ± ".join(_said(each) for each in cell.values() if each is not None)
+    return f"{cell:.6g}" if isinstance(cell, float) else "absent" if cell is None else str(cell)[:200]

@@ -1,0 +1,303 @@
+"""The tables and notes of a report. To add one, write a function of the runs and list it in `TABLES` or `NOTES`."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from mlebench_inspect._util.text import counted, listed
+from mlebench_inspect.attempts.failures import main_cause, step_failures
+from mlebench_inspect.benchmark import catalog
+from mlebench_inspect.reports.analysis import audits, familiarity
+from mlebench_inspect.reports.analysis.budgets import cost, with_best_files
+from mlebench_inspect.reports.analysis.frames import attempt_rows
+from mlebench_inspect.reports.analysis.published.beside import ranking_findings
+from mlebench_inspect.reports.analysis.statistics import Estimate, pass_at_k
+from mlebench_inspect.reports.analysis.tables import Document, Row, Table
+from mlebench_inspect.reports.runs.differences import recorded_values
+from mlebench_inspect.reports.runs.pooling import PER_COMPETITION, is_going_on
+from mlebench_inspect.reports.runs.run import COMPLEXITIES, LEAK, MEASURES, OPEN, STATUSES, Competition, Outcome, Run
+
+RUN = {"run": "Run"}
+MOST_CAUSES = 20
+_LEADERBOARD_SPLITS = ("lite", "medium", "high", "full")
+_SUITE_NOTES = {
+    "dev": "Dev competitions are not among MLE-bench's 75.",
+    "practice": "Practice competitions are not part of MLE-bench. Their medals are from a pool of models, not human.",
+    "custom": "Custom competitions are not part of MLE-bench. Their medal tables are their own, and may not be human.",
+}
+
+
+def report(runs: Sequence[Run]) -> Document:
+    tables = [table for make in TABLES if (table := make(runs)).rows]
+    return Document("MLE-bench report", runs, tables, notes(runs), ranking_findings(runs), recomputable(runs))
+
+
+def recomputable(runs: Sequence[Run]) -> dict[str, Any]:
+    """All that is needed to work out every rate again."""
+    described = [
+        {"run": run.label, "model": run.model, "scaffold": run.scaffold, "settings": run.settings} for run in runs
+    ]
+    return {"runs": described, "attempts": attempt_rows(runs)}
+
+
+def notes(runs: Sequence[Run]) -> list[str]:
+    """Each note once, with the runs that it is about."""
+    about: dict[str, list[str]] = {}
+    for run in runs:
+        for note in (note for make in NOTES for note in make(run)):
+            about.setdefault(note, []).append(run.label)
+    return [note if len(labels) == len(runs) else f"{'; '.join(labels)}: {note}" for note, labels in about.items()]
+
+
+def leaderboard(runs: Sequence[Run]) -> Table:
+    rows = [
+        {"run": run.label, "competitions": run.scope, "seeds": run.seeds, "percentile": run.rate("percentile")}
+        | _by_complexity(run)
+        for run in runs
+    ]
+    rates = {key: key.title() for key in (*COMPLEXITIES, "all") if any(row.get(key) for row in rows)}
+    padded = " Gaps are counted as failures." if any(run.gaps for run in runs) else ""
+    caption = "Per cent of attempts with any medal"
+    if any(row["percentile"] for row in rows):
+        rates["percentile"] = MEASURES["percentile"]
+        caption += ", and the attempts' mean percentile on their competitions' leaderboards, which is less noisy"
+    caption += f": the mean ± one standard error across seeds.{padded}"
+    return Table(
+        "leaderboard", "Leaderboard", RUN | {"competitions": "Competitions", "seeds": "Seeds"} | rates, rows, caption
+    )
+
+
+def handed_in_and_best(runs: Sequence[Run]) -> Table:
+    rows = []
+    for run in (each for each in runs if any(outcome.record for outcome in each)):
+        best = with_best_files(run)
+        rows.append(
+            {"run": run.label, "any_medal": run.rate(), "best_any_medal": best.rate()}
+            | {"percentile": run.rate("percentile"), "best_percentile": best.rate("percentile")}
+        )
+    columns = {"any_medal": "Any medal, handed in", "best_any_medal": "Any medal, best made"}
+    if any(row["percentile"] for row in rows):
+        columns |= {"percentile": "Percentile, handed in", "best_percentile": "Percentile, best made"}
+    caption = (
+        "The best that an attempt made is its graded snapshot or node with the best test score, which the agent never "
+        "saw. It shows what choosing the file cost, and is not a result."
+    )
+    return Table("best", "Handed in, and the best that it made", RUN | columns, rows, caption)
+
+
+def _by_complexity(run: Run) -> Row:
+    if run.suite != "benchmark":
+        return {"all": run.rate()}
+    rates: Row = {key: _rate_of_split(run, key) for key in COMPLEXITIES}
+    # A run on Lite alone has a rate on Low, and none on All.
+    if sum(rate is not None for rate in rates.values()) > 1:
+        rates["all"] = _rate_of_split(run, "full")
+    return rates
+
+
+def _rate_of_split(run: Run, split: str) -> Estimate | None:
+    ids = catalog.split(split)
+    part = run.only(ids)
+    rate = part.rate()
+    return replace(rate, subset=f"{len(part.grid)} of {len(ids)}") if rate and len(part.grid) < len(ids) else rate
+
+
+def paper_columns(runs: Sequence[Run]) -> Table:
+    rows = [{"run": run.label, **{measure: run.rate(measure) for measure in MEASURES}} for run in runs]
+    caption = "Over each run's competitions. Only the best medal counts, and an attempt with no score has percentile 0."
+    return Table("rates", "The paper's columns", RUN | MEASURES, rows, caption)
+
+
+def statuses(runs: Sequence[Run]) -> Table:
+    rows = []
+    for run in runs:
+        counts = Counter(outcome.status for outcome in run)
+        rows.append({"run": run.label, "planned": counts.total(), **{status: counts[status] for status in STATUSES}})
+    columns = {status: status.replace("_", " ").capitalize() for status in ("planned", *STATUSES)}
+    return Table("statuses", "Attempts by status", RUN | columns, rows)
+
+
+def failures(runs: Sequence[Run]) -> Table:
+    rows = []
+    for run in runs:
+        records = [outcome.record for outcome in run if outcome.record]
+        lost = Counter(filter(None, map(main_cause, records)))
+        seen = [step_failures(record) for record in records]
+        steps, attempts = sum(map(Counter, seen), Counter[str]()), Counter(cause for each in seen for cause in each)
+        causes = sorted({*lost, *steps}, key=lambda cause: (-lost[cause], -steps[cause], cause))[:MOST_CAUSES]
+        rows += [
+            {"run": run.label, "cause": cause, "lost": lost[cause], "steps": steps[cause], "attempts": attempts[cause]}
+            for cause in causes
+        ]
+    columns = {"cause": "Cause", "lost": "Attempts lost", "steps": "Failed steps", "attempts": "In attempts"}
+    caption = (
+        "From what the harness saw, with no model. An attempt is lost if it has no valid submission, and is counted "
+        f"under its main cause. At most {MOST_CAUSES} causes are shown for a run."
+    )
+    return Table("failures", "Why attempts and steps failed", RUN | columns, rows, caption)
+
+
+def passes(runs: Sequence[Run]) -> Table:
+    rows = []
+    for run in runs:
+        medals = run.values()
+        rows += [
+            {"run": run.label, "k": f"pass@{k}", "any_medal": pass_at_k(medals, k)} for k in range(1, run.seeds + 1)
+        ]
+    caption = "The chance that at least one of k seeds wins a medal. The paper stops at half the number of seeds."
+    return Table("pass_at_k", "pass@k", RUN | {"k": "k", "any_medal": "Any medal"}, rows, caption)
+
+
+def by_category(runs: Sequence[Run]) -> Table:
+    return _breakdown(runs, "category", lambda competition: competition.category)
+
+
+def by_year(runs: Sequence[Run]) -> Table:
+    dated = [run for run in runs if any(competition.year for competition in run.competitions)]
+    return _breakdown(dated, "year", lambda competition: str(competition.year or "Unknown"))
+
+
+def _breakdown(runs: Sequence[Run], key: str, group: Callable[[Competition], str]) -> Table:
+    rows = []
+    for run in runs:
+        for name in sorted(set(map(group, run.competitions))):
+            part = run.only({each.id for each in run.competitions if group(each) == name})
+            rows.append({"run": run.label, key: name, "competitions": len(part.grid), "any_medal": part.rate()})
+    columns = RUN | {key: key.title(), "competitions": "Competitions", "any_medal": "Any medal"}
+    return Table(f"by_{key}", f"By {key}", columns, rows)
+
+
+def without_leaks(runs: Sequence[Run]) -> Table:
+    rows, leaks = [], set()
+    for run in runs:
+        if run.suite in ("benchmark", "dev"):
+            leaky = {name for name in run.grid if _leaks(run, name)}
+            clean = run.only(run.grid.keys() - leaky)
+            leaks |= leaky
+            counts = {"left_out": len(leaky), "competitions": len(clean.grid)}
+            rows.append({"run": run.label, "with_leaks": run.rate(), **counts, "any_medal": clean.rate()})
+    columns = {"with_leaks": "With them", "left_out": "Left out", "competitions": "Kept", "any_medal": "Without them"}
+    caption = f"Any medal. Labels leak or can be looked up in: {', '.join(sorted(leaks)) or 'none of these'}."
+    return Table("without_leaks", "Without competitions that have known leaks", RUN | columns, rows, caption)
+
+
+def _leaks(run: Run, competition_id: str) -> bool:
+    from mlebench_inspect.competitions import competition  # Brings in pandas, which nothing else here needs.
+
+    states = {outcome.conditions.get(LEAK, OPEN) for outcome in run.grid[competition_id] if not outcome.is_gap}
+    hidden = bool(states) and OPEN not in states
+    return bool(competition(competition_id, run.edition).leaks(hidden))
+
+
+def spending(runs: Sequence[Run]) -> Table:
+    rows = []
+    for run in runs:
+        if not (spent := [outcome.record.spent for outcome in run if outcome.record]):
+            continue
+        prices = list(map(cost, spent))
+        usd = None if None in prices else float(sum(filter(None, prices)))
+        medals = sum(outcome.medal is not None for outcome in run)
+        rows.append(
+            {
+                "run": run.label,
+                "input_tokens": sum(each.input_tokens for each in spent),
+                "output_tokens": sum(each.output_tokens for each in spent),
+                "hours": sum(each.seconds for each in spent) / 3600,
+                "usd": usd,
+                "medals": medals,
+                "usd_per_medal": usd / medals if usd is not None and medals else None,
+            }
+        )
+    columns = {"input_tokens": "Input tokens", "output_tokens": "Output tokens", "hours": "Hours", "usd": "Cost (USD)"}
+    columns |= {"medals": "Medals", "usd_per_medal": "USD per medal"}
+    caption = "Totals over the counted attempts of all seeds. Cost is the model's alone, and unknown without its price."
+    return Table("spending", "Tokens, cost and hours", RUN | columns, rows, caption)
+
+
+def _model_notes(run: Run) -> Iterator[str]:
+    calls = [outcome.record.model_calls.values() for outcome in run if outcome.record]
+    if estimated := sum(any(each.estimated for each in models) for models in calls):
+        yield f"Tokens and cost are estimates in {counted(estimated, 'attempt')}, where the server reported no usage."
+    if flawed := sum(any(each.many_flawed for each in models) for models in calls):
+        yield f"Many replies were cut off, refused or unreadable in {counted(flawed, 'attempt')}. Check --max-tokens."
+
+
+def _coverage_notes(run: Run) -> Iterator[str]:
+    if gaps := run.gaps:
+        seeds = listed([str(seed) for seed in sorted({gap.seed for gap in gaps})])
+        yield (
+            f"Padded: {len(gaps)} of {len(run.grid) * run.seeds} planned attempts have no result (seeds: {seeds}) "
+            "and are counted as failures." + (" The run is still running." if is_going_on(run) else "")
+        )
+    if run.suite == "benchmark" and not run.published and run.scope.split()[0] not in _LEADERBOARD_SPLITS:
+        yield (
+            f"This run covers {'a ' * run.scope.startswith('subset')}{run.scope}, which is not one of the "
+            "leaderboard's splits. Only --published gives an entry's rate on the same competitions."
+        )
+    if run.suite in _SUITE_NOTES:
+        yield _SUITE_NOTES[run.suite]
+    if plugins := sorted({each.conditions["plug-in"] for each in run if "plug-in" in each.conditions}):
+        yield f"Competitions from plug-ins: {listed(plugins)}."
+    pooled = {each.competition.id for each in run if each.record and each.record.medal_source == "model pool"}
+    if pooled and run.suite == "custom":
+        yield f"The medals of {listed(sorted(pooled))} are from a pool of models, not human."
+    if run.edition != "default":
+        yield f"The {run.edition} edition has other data, so its rates cannot be set beside the leaderboard's."
+    yield from run.notes
+
+
+def _condition_notes(run: Run) -> Iterator[str]:
+    by_competition = [[outcome for outcome in seeds if not outcome.is_gap] for seeds in run.grid.values()]
+    finished = [outcome for seeds in by_competition for outcome in seeds]
+
+    def where(condition: str, value: str) -> list[str]:
+        return sorted({each.competition.id for each in finished if each.conditions.get(condition) == value})
+
+    if where("isolated", "no"):
+        yield "The agent ran without isolation, so it could have read the answers."
+    if run.open_leaks:
+        yield f"A known leak was open, so the agent could have read the answers, in {listed(run.open_leaks, most=30)}."
+    if outdated := sorted({each.competition.id for each in finished if _has_outdated_percentile(each)}):
+        yield (
+            f"In {listed(outdated)}, an earlier release gave a percentile above 0 to a score that is no better than "
+            "the worst team's. `mlebench regrade` corrects that in logs."
+        )
+    if unverified := where("data verified", "no"):
+        yield f"The data was not verified for {listed(unverified)}."
+    if (briefs := where("description", "brief")) and run.suite in ("benchmark", "dev"):
+        yield f"The agent read our brief, not Kaggle's description, in {counted(len(briefs), 'competition')}."
+    for name in sorted({name for outcome in finished for name in outcome.conditions}):
+        groups = by_competition if name in PER_COMPETITION else [finished]
+        if any(len(recorded_values(group, name)) > 1 for group in groups):
+            yield f"The attempts differ in: {name}."
+
+
+def _has_outdated_percentile(outcome: Outcome) -> bool:
+    board = outcome.competition.leaderboard
+    return bool(outcome.placement.percentile and board and board.is_last(outcome.score))
+
+
+TABLES: list[Callable[[Sequence[Run]], Table]] = [
+    leaderboard,
+    handed_in_and_best,
+    paper_columns,
+    statuses,
+    failures,
+    without_leaks,
+    audits.rates,
+    audits.verdicts,
+    audits.for_review,
+    familiarity.correlations,
+    spending,
+    passes,
+    by_category,
+    by_year,
+]
+NOTES: list[Callable[[Run], Iterable[str]]] = [
+    _coverage_notes,
+    _condition_notes,
+    _model_notes,
+    audits.notes,
+    familiarity.notes,
+]

@@ -1,0 +1,1 @@
+"""Reading logs, grading reports and bundles into launches."""

@@ -1,0 +1,239 @@
+"""What a bundle holds, and reading one. It comes from a stranger, so every part is checked before it is used."""
+
+import json
+import stat
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote
+
+from inspect_ai.scorer import Score
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from mlebench_inspect._util.text import printable
+from mlebench_inspect.attempts.logs import SCORER, score_metadata
+from mlebench_inspect.attempts.record import AttemptRecord, require_known_format
+from mlebench_inspect.grading.limits import MAX_SUBMISSION_BYTES
+from mlebench_inspect.reports.analysis import sections
+from mlebench_inspect.reports.analysis.statistics import Estimate
+from mlebench_inspect.reports.read import settings
+from mlebench_inspect.reports.read.grading_reports import ReportEntry
+from mlebench_inspect.reports.read.inspect_logs import outcome_of
+from mlebench_inspect.reports.read.load import MANIFEST
+from mlebench_inspect.reports.runs.pooling import Launch
+from mlebench_inspect.reports.runs.run import MEASURES, Competition, Outcome, ReportError, Run
+from mlebench_inspect.reports.write.export import stays_inside
+from mlebench_inspect.scorers.audits.verdicts import AUDITS, Audit
+
+BUNDLE_FORMAT = 2
+RUN_CONFIG, ATTEMPT, SUBMISSION, CODE = "run-config.yaml", "attempt.json", "submission.csv", "code"
+
+MAX_ATTEMPTS = 100_000
+MAX_MEMBERS = 1_000_000
+MAX_MEMBER_BYTES = 32 << 20
+"""Of anything but a submission."""
+MAX_RECORDS_BYTES = 1 << 30
+"""Of all the records, which are held in memory together."""
+MAX_TOTAL_BYTES = 512 << 30
+
+Model = TypeVar("Model", bound=BaseModel)
+CompetitionId = Annotated[str, Field(pattern=r"^[^./\\~\x00-\x1f][^/\\\x00-\x1f]*$", max_length=200)]
+"""Never a path, because it is looked up in the checker's data folder."""
+
+
+class BundleError(ReportError):
+    """A file is not a bundle, is damaged, or is past a limit."""
+
+
+class Plan(BaseModel):
+    competitions: list[CompetitionId] = Field(min_length=1)
+    seeds: list[Annotated[int, Field(ge=1, le=10**15)]] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _names_each_once(self) -> "Plan":
+        if any(len(set(each)) < len(each) for each in (self.competitions, self.seeds)):
+            raise ValueError("it names a competition or a seed twice")
+        return self
+
+
+class BundledRun(BaseModel):
+    name: str
+    model: str | None
+    scaffold: str
+    row: dict[str, Any]
+    """The claim, as `claimed_row` gives it."""
+    plan: Plan
+    settings: dict[str, str]
+    notes: list[str] = []
+
+
+class Manifest(BaseModel):
+    format: int = BUNDLE_FORMAT
+    package_version: str
+    split: str | None = None
+    """It and `first_seeds` are the options by which the author kept only some of the attempts."""
+    first_seeds: int | None = None
+    runs: list[BundledRun] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _is_not_too_large(self) -> "Manifest":
+        if sum(len(run.plan.competitions) * len(run.plan.seeds) for run in self.runs) > MAX_ATTEMPTS:
+            raise ValueError(f"it plans more than {MAX_ATTEMPTS:,} attempts")
+        return self
+
+
+class BundledAttempt(BaseModel):
+    record: AttemptRecord | None
+    """`None` for an attempt that never ended, which the author counted as a failure."""
+    audits: dict[str, Audit] = {}
+    code: dict[str, str] = {}
+    """The SHA-256 of each file under `code/`."""
+    code_left_out: int = 0
+    """The number of files in the code folder that are not source code."""
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> "BundledAttempt":
+        if self.audits.keys() - set(AUDITS):
+            raise ValueError("it has an audit that does not exist")
+        if self.record:
+            require_known_format(self.record.format)
+            self.record.report |= ReportEntry.model_validate(self.record.report).model_dump(exclude_unset=True)
+        return self
+
+
+def run_folder(number: int) -> str:
+    return f"run-{number}"
+
+
+def attempt_folder(number: int, competition_id: str, seed: int) -> str:
+    return f"{run_folder(number)}/{quote(competition_id, safe='')}/seed-{seed}"
+
+
+def claimed_row(run: Run) -> dict[str, Any]:
+    """The run's row of the leaderboard with the paper's columns, each rate as its mean and standard error."""
+    cells = {**sections.leaderboard([run]).rows[0], **{measure: run.rate(measure) for measure in MEASURES}}
+    return {
+        name: {"mean": cell.mean, "standard_error": cell.standard_error} if isinstance(cell, Estimate) else cell
+        for name, cell in cells.items()
+        if name != "run" and cell is not None
+    }
+
+
+class Bundle:
+    """An open bundle. Members are only ever read, and never written under their own names."""
+
+    def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
+        self.path, self._archive = path, archive
+        self.members = self._checked_members()
+        if MANIFEST not in self.members:
+            raise self._error(f"it has no {MANIFEST}")
+        content = self._json(MANIFEST)
+        if isinstance(content, dict) and isinstance(found := content.get("format"), int) and found > BUNDLE_FORMAT:
+            raise BundleError(f"{path} is a bundle of format {found}. Upgrade mlebench_inspect to read it.")
+        self.manifest = self._validated(Manifest, content, MANIFEST)
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path) -> Iterator["Bundle"]:
+        try:
+            archive = zipfile.ZipFile(path)
+        except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
+            raise BundleError(printable(f"{path} cannot be read as a bundle ({error}). Copy it again.")) from None
+        with archive:
+            yield cls(path, archive)
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        """A member's content, which never exceeds the size that was checked."""
+        try:
+            with self._archive.open(name) as member:
+                while chunk := member.read(1 << 20):
+                    yield chunk
+        except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            raise self._error(f"{name} is damaged ({error})") from None
+
+    def attempt(self, folder: str) -> BundledAttempt | None:
+        name = f"{folder}/{ATTEMPT}"
+        return self._validated(BundledAttempt, self._json(name), name) if name in self.members else None
+
+    def outcome(self, run: BundledRun, competition_id: str, seed: int, attempt: BundledAttempt | None) -> Outcome:
+        """An attempt as its author claims it."""
+        if not attempt or not attempt.record:
+            return Outcome(Competition.named(competition_id), self.path, seed=seed)
+        record = attempt.record.model_copy(update={"competition_id": competition_id})
+        scores = {SCORER: Score(value=0, metadata=score_metadata(record))}
+        scores |= {name: audit.as_score() for name, audit in attempt.audits.items()}
+        found = outcome_of(record, scores, self.path, settings.Asked.by(run.settings))
+        return replace(found, seed=seed)
+
+    def _checked_members(self) -> dict[str, int]:
+        """The size of each file."""
+        listed = self._archive.infolist()
+        if len(listed) > MAX_MEMBERS:
+            raise self._error(f"it has more than {MAX_MEMBERS:,} members")
+        sizes: dict[str, int] = {}
+        for member in listed:
+            name = member.filename
+            most = MAX_SUBMISSION_BYTES if name.split("/")[3:] == [SUBMISSION] else MAX_MEMBER_BYTES
+            if not stays_inside(name.removesuffix("/")) or stat.S_ISLNK(member.external_attr >> 16):
+                raise self._error(f"the member {name[:200]!r} is a link or would leave its folder")
+            if name in sizes:
+                raise self._error(f"it has {name} twice")
+            # Python unpacks the other methods with no bound on memory.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise self._error(f"{name} is not compressed with Deflate")
+            if member.file_size > most:
+                raise self._error(f"{name} is larger than {most >> 20:,} MiB")
+            if not member.is_dir():
+                sizes[name] = member.file_size
+        if sum(size for name, size in sizes.items() if name.endswith(ATTEMPT)) > MAX_RECORDS_BYTES:
+            raise self._error(f"its records are larger than {MAX_RECORDS_BYTES >> 30} GiB")
+        if sum(sizes.values()) > MAX_TOTAL_BYTES:
+            raise self._error(f"it unpacks to more than {MAX_TOTAL_BYTES >> 30} GiB")
+        return sizes
+
+    def _json(self, name: str) -> Any:
+        try:
+            return json.loads(
+                b"".join(self.chunks(name)), parse_float=_finite, parse_int=_finite, parse_constant=_finite
+            )
+        except (ValueError, RecursionError) as error:
+            raise self._error(f"{name} is not valid JSON ({str(error)[:200]})") from None
+
+    def _validated(self, model: type[Model], content: Any, name: str) -> Model:
+        try:
+            return model.model_validate_json(json.dumps(content))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise self._error(f"{name}: {'.'.join(map(str, fault['loc']))[:200]}: {fault['msg']}") from None
+
+    def _error(self, cause: str) -> BundleError:
+        return BundleError(printable(f"{self.path} is not a valid bundle: {cause}. Ask its author to export it again."))
+
+
+def read_bundle(path: Path) -> list[Launch]:
+    """A launch for each run. The setting `bundle` keeps it from being pooled with another author's."""
+    launches = []
+    with Bundle.open(path) as bundle:
+        runs = bundle.manifest.runs
+        for number, run in enumerate(runs, 1):
+            outcomes = [
+                bundle.outcome(run, name, seed, bundle.attempt(attempt_folder(number, name, seed)))
+                for name in run.plan.competitions
+                for seed in run.plan.seeds
+            ]
+            own = {"bundle": f"{path}, run {number}" if len(runs) > 1 else str(path)}
+            notes = ["A bundle's figures are as its author claims them. `mlebench check` grades its files again."]
+            notes += [f"Its author's note: {note}" for note in run.notes]
+            launches.append(Launch(run.model, run.scaffold, run.settings | own, outcomes, run.name, notes))
+    return launches
+
+
+def _finite(text: str) -> int | float:
+    """Rates and figures cannot be made from NaN or infinity."""
+    if not abs(float(text)) < float("inf"):
+        raise ValueError(f"{text[:20]} is not a finite number")
+    return int(text) if text.lstrip("-").isdigit() else float(text)

@@ -1,0 +1,199 @@
+"""Reading the reference's grading reports, and the folders of run groups that hold them."""
+
+import csv
+import hashlib
+import io
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from mlebench_inspect.grading.medals import MEDALS, Leaderboard, Placement
+from mlebench_inspect.reports.runs.pooling import VERSION, Launch
+from mlebench_inspect.reports.runs.run import Competition, Outcome, ReportError, leak_condition
+
+INDEX = "run_group_experiments.csv"
+OUR_KEY = "mlebench_inspect"
+EXPORT_FORMAT = 2
+MAX_BYTES = 256 * 2**20
+
+Number = Annotated[float, Field(allow_inf_nan=False)]
+
+
+class ReportEntry(BaseModel):
+    """What a report needs of one graded submission."""
+
+    competition_id: str
+    score: float | None
+    gold_medal: bool
+    silver_medal: bool
+    bronze_medal: bool
+    any_medal: bool
+    above_median: bool
+    submission_exists: bool
+    valid_submission: bool
+    gold_threshold: Number | None = None
+    silver_threshold: Number | None = None
+    bronze_threshold: Number | None = None
+    median_threshold: Number | None = None
+    is_lower_better: bool | None = None
+    percentile: Annotated[float, Field(ge=0, le=100)] | None = None
+    status: Literal["graded", "invalid", "no_submission", "error"] | None = None
+    error: str | None = None
+
+    @model_validator(mode="after")
+    def _medals_agree(self) -> "ReportEntry":
+        if self.any_medal != any(getattr(self, f"{medal}_medal") for medal in MEDALS):
+            raise ValueError("any_medal contradicts the three medals")
+        if self.any_medal and not self.valid_submission:
+            raise ValueError("it has a medal without a valid submission")
+        return self
+
+
+class _Export(BaseModel):
+    format: int = EXPORT_FORMAT
+    run: str | None = None
+    settings: dict[str, str] = {}
+    conditions: dict[str, dict[str, str]] = {}
+
+
+class _GradingReport(BaseModel):
+    competition_reports: list[ReportEntry] = Field(min_length=1)
+    edition: str = "default"
+    competition_versions: dict[str, int] = {}
+    ours: _Export = Field(default_factory=_Export, alias="mlebench_inspect")
+
+
+def read_grading_reports(paths: Sequence[Path]) -> list[Launch]:
+    """One launch for each file, in the order of the file names. They make one run unless an index separates them."""
+    paths = sorted(paths, key=lambda path: (path.name, str(path)))
+    index = cache(_experiments_by_group)
+    homes = {path: path.absolute().parent for path in paths}
+    experiments = {path: index(home.parent / INDEX).get(home.name, []) for path, home in homes.items()}
+    shared = [name for name in experiments[paths[0]] if all(name in names for names in experiments.values())]
+    launches = []
+    originals: dict[bytes, Path] = {}
+    for path in paths:
+        report = _read(path)
+        original = originals.setdefault(hashlib.sha256(path.read_bytes()).digest(), path)
+        notes = [f"{path} is an exact copy of {original}, and counts as further seeds."] if original != path else []
+        seen: Counter[str] = Counter()
+        outcomes = []
+        for entry in report.competition_reports:
+            seen[entry.competition_id] += 1
+            conditions = report.ours.conditions.get(entry.competition_id, {})
+            if conditions and report.ours.format == 1:  # Every leak was open then.
+                conditions = conditions | leak_condition(entry.competition_id, report.edition, None)
+            if version := report.competition_versions.get(entry.competition_id):
+                conditions = conditions | {VERSION: str(version)}
+            outcomes.append(_outcome(entry, path, seen[entry.competition_id], conditions))
+        settings = {**report.ours.settings, "edition": report.edition}
+        names = [report.ours.run] if report.ours.run else shared[:1] or experiments[path] or ["grading reports"]
+        launches += [Launch(None, None, settings, outcomes, name, notes, numbered=False) for name in names]
+    return launches
+
+
+def looks_like_grading_report(path: Path) -> bool:
+    """By its name too, so that a damaged report in a folder is refused and not passed over."""
+    with path.open("rb") as file:
+        return "grading_report" in path.name or b'"competition_reports"' in file.read(4096).replace(b"\0", b"")
+
+
+def thresholds(report: Mapping[str, Any]) -> Leaderboard | None:
+    """The medal table in the fields of a `Report`."""
+    gold, silver, bronze, median = values = [report.get(f"{name}_threshold") for name in (*MEDALS, "median")]
+    if None in values:
+        return None
+    return Leaderboard(gold, silver, bronze, median, bool(report.get("is_lower_better")), source="given")  # type: ignore[arg-type]
+
+
+def placement(report: Mapping[str, Any], competition: Competition) -> Placement:
+    """The medals as they were graded. The reference's reports have no percentile, so it comes from the score."""
+    percentile = report.get("percentile")
+    flags = {name: bool(report.get(name)) for name in (*(f"{m}_medal" for m in MEDALS), "any_medal", "above_median")}
+    return Placement(
+        **flags, percentile=competition.place(report.get("score")).percentile if percentile is None else percentile
+    )
+
+
+def _outcome(entry: ReportEntry, path: Path, epoch: int, conditions: Mapping[str, str]) -> Outcome:
+    # The reference writes NaN where a metric does not exist.
+    score = entry.score if entry.score is not None and abs(entry.score) < float("inf") else None
+    report = entry.model_dump() | {"score": score}
+    status = "graded" if entry.valid_submission else "invalid" if entry.submission_exists else "no_submission"
+    competition = Competition.named(entry.competition_id, leaderboard=thresholds(report))
+    return Outcome(
+        competition,
+        path,
+        status="error" if entry.status == "error" else status,
+        score=score,
+        placement=placement(report, competition),
+        error=entry.error,
+        epoch=epoch,
+        report=report,
+        conditions=conditions,
+    )
+
+
+def _read(path: Path) -> _GradingReport:
+    try:
+        content = json.loads(_text(path))
+    except (ValueError, RecursionError) as error:
+        raise ReportError(f"{path} is not valid JSON ({error}). Copy or grade it again.") from None
+    if not isinstance(content, dict) or "competition_reports" not in content:
+        raise ReportError(f"{path} is neither an Inspect log nor a grading report: it has no `competition_reports`.")
+    try:
+        report = _GradingReport.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ", ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in fault["loc"])
+        raise ReportError(f"{path} is not a sound grading report: {where}: {fault['msg']}.") from None
+    if report.ours.format > EXPORT_FORMAT:
+        raise ReportError(f"{path} was exported by a newer version. Upgrade mlebench_inspect.")
+    return report
+
+
+def _experiments_by_group(path: Path) -> dict[str, list[str]]:
+    experiments = defaultdict(list)
+    for experiment, group in dict.fromkeys(read_index(path) if path.is_file() else ()):
+        experiments[group].append(experiment)
+    return experiments
+
+
+def read_index(path: Path) -> list[tuple[str, str]]:
+    """Pairs of experiment and run group, also from a file that a spreadsheet saved."""
+    text, wanted = _text(path), ("experiment_id", "run_group")
+    for delimiter in ",;\t":
+        try:
+            lines = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+            rows = [row for line in lines if any(row := [cell.strip() for cell in line])]
+        except csv.Error:
+            continue
+        for number, row in enumerate(rows):
+            header = [cell.lower().replace(" ", "_") for cell in row]
+            if set(wanted) <= set(header):
+                return [_pair(path, dict(zip(header, each, strict=False))) for each in rows[number + 1 :]]
+    raise ReportError(f"{path} must have the columns experiment_id and run_group. Fix it, or move it away.")
+
+
+def _pair(path: Path, row: Mapping[str, str]) -> tuple[str, str]:
+    experiment, group = row.get("experiment_id"), row.get("run_group")
+    if not experiment or not group or "\n" in experiment + group:
+        raise ReportError(f"{path} has a broken row: {','.join(row.values())[:200]!r}. Fix or remove it.")
+    return experiment, group
+
+
+def _text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ReportError(f"{path} is larger than {MAX_BYTES // 2**20} MiB, which no grading report is.")
+        content = path.read_bytes()
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        raise ReportError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise ReportError(f"{path} cannot be read: {error.strerror}.") from None

@@ -1,0 +1,1 @@
+"""What a run is, and which launches are pooled into one."""

@@ -1,0 +1,166 @@
+"""Which launches belong to one run."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from mlebench_inspect._util.text import listed, printable
+from mlebench_inspect.reports.runs.labels import distinguished
+from mlebench_inspect.reports.runs.run import LEAK, NOT_SET, OPEN, IncompleteRunError, Outcome, ReportError, Run
+from mlebench_inspect.reports.runs.seeds import in_order_given, seed_grid
+
+VERSION = "competition version"
+DATA_CONDITIONS = ("data fingerprint", "description", VERSION, LEAK, "medal thresholds", "plug-in")
+PER_COMPETITION = (*DATA_CONDITIONS, "data verified", "image digest")
+"""The conditions that may vary from one competition of a run to the next."""
+WEIGHTS = "pretrained weights"
+"""The condition that records of format 1 lack."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What one command set out to do, with its retries folded in: an outcome for each planned attempt."""
+
+    model: str | None
+    scaffold: str | None
+    settings: Mapping[str, str]
+    outcomes: Sequence[Outcome]
+    name: str | None = None
+    """Given to a run of grading reports, which name no model."""
+    notes: Sequence[str] = ()
+    numbered: bool = True
+    """Whether its outcomes say which seeds they are. The reference's grading reports do not."""
+
+
+def assemble(launches: Sequence[Launch], *, merge: Collection[str] = (), seeds: int | None = None) -> list[Run]:
+    """Group launches, oldest first, into runs. Settings named in `merge` do not tell runs apart."""
+    _check_merge(launches, merge)
+    groups: dict[tuple, list[Launch]] = defaultdict(list)
+    for launch in launches:
+        kept = tuple(sorted(item for item in launch.settings.items() if item[0] not in merge))
+        for suite in dict.fromkeys(outcome.competition.suite for outcome in launch.outcomes):
+            part = [outcome for outcome in launch.outcomes if outcome.competition.suite == suite]
+            groups[launch.name, launch.model, launch.scaffold, suite, kept].append(replace(launch, outcomes=part))
+    telling = () if "data" in merge else DATA_CONDITIONS
+    parts = [part for group in groups.values() for part in _by_data(group, telling)]
+    return distinguished([_run(part, seeds, merge) for part in parts])
+
+
+def is_going_on(run: Run) -> bool:
+    """Whether a process is still working on a gap of the run."""
+    if not (logs := {gap.source for gap in run.gaps if gap.source and run.scaffold}):
+        return False
+    from mlebench_inspect.attempts.launch_files import is_running  # Grading reports alone need no pydantic.
+
+    return any(map(is_running, logs))
+
+
+def require_complete(runs: Sequence[Run]) -> None:
+    lines = [printable(line) for run in runs for line in _describe_gaps(run)]
+    if lines and any(map(is_going_on, runs)):
+        raise IncompleteRunError(
+            "This run is still running, so it has no rate yet.\n"
+            + "\n".join(line for line in lines[:40] if not line.startswith("    "))
+            + "\n`mlebench status` shows how far it has come. For a lower bound so far, pass --pad-missing; for the "
+            "seeds that are complete, --seeds N."
+        )
+    if lines:
+        raise IncompleteRunError(
+            "Some seeds are incomplete. A fault of the machine is not the agent's failure, so they have no rate.\n"
+            + "\n".join(lines[:40] + ([f"  and {len(lines) - 40} more"] if len(lines) > 40 else []))
+            + "\nFinish them (`inspect eval-retry LOG`, or run just those competitions with -T first_seed=SEED), "
+            "leave out the log of a launch that you gave up, keep only the first seeds with --seeds N, or count the "
+            "gaps as failures with --pad-missing. If competitions were given different seeds on purpose, pass "
+            "--merge first_seed."
+        )
+
+
+def _describe_gaps(run: Run) -> Iterable[str]:
+    by_seed = defaultdict(list)
+    for gap in run.gaps:
+        by_seed[gap.seed].append(gap)
+    for seed, gaps in sorted(by_seed.items()):
+        names = listed([f"{gap.competition.id} ({gap.status})" for gap in gaps], most=10)
+        yield f"  {run.label}, seed {seed} lacks {len(gaps)} of {len(run.grid)}: {names}"
+        if sources := dict.fromkeys(PurePath(gap.source).name for gap in gaps if gap.source):
+            yield f"    in {listed(sources, most=3)}"
+        if reason := next((gap.error for gap in gaps if gap.error), None):
+            yield f"    first error: {' '.join(reason.split())[:200]}"
+
+
+def _check_merge(launches: Sequence[Launch], merge: Collection[str]) -> None:
+    known = sorted({name for launch in launches for name in launch.settings} - {"edition"} | {"data", "first_seed"})
+    for name in merge:
+        if name == "edition":
+            raise ReportError("Editions hold different data, and are never merged into one run.")
+        if name not in known:
+            raise ReportError(f"These runs have no setting {name!r} to merge. They have: {', '.join(known)}.")
+
+
+def _version(outcome: Outcome) -> str:
+    return outcome.conditions.get(VERSION, "1")
+
+
+def _release_marks(outcome: Outcome) -> tuple[int, str, bool]:
+    """What an upgrade can change of a competition, in a form that sorts the older first."""
+    return len(_version(outcome)), _version(outcome), outcome.conditions.get(LEAK, OPEN) != OPEN
+
+
+def _by_version(launch: Launch) -> list[Launch]:
+    """A launch that was retried after an upgrade can hold two versions of a competition. The older is split off."""
+    versions = defaultdict(set)
+    for outcome in launch.outcomes:
+        if not outcome.is_gap:
+            versions[outcome.competition.id].add(_release_marks(outcome))
+    by_age = defaultdict(list)
+    for outcome in launch.outcomes:
+        newest_first = sorted(versions[outcome.competition.id], reverse=True)
+        by_age[0 if outcome.is_gap else newest_first.index(_release_marks(outcome))].append(outcome)
+    return [replace(launch, outcomes=by_age[age]) for age in sorted(by_age)]
+
+
+def _by_data(launches: Sequence[Launch], telling: Sequence[str]) -> list[list[Launch]]:
+    """Launches are not seeds of one run if they differ in a competition's version, or in its conditions `telling`."""
+    parts: list[tuple[dict, list[Launch]]] = []
+    for launch in (part for whole in launches for part in _by_version(whole)):
+        given = {
+            outcome.competition.id: [_version(outcome), *(outcome.conditions.get(name) for name in telling)]
+            for outcome in launch.outcomes
+            if not outcome.is_gap
+        }
+        for seen, part in parts:
+            if all(seen.get(name, data) == data for name, data in given.items()):
+                seen.update(given)
+                part.append(launch)
+                break
+        else:
+            parts.append((given, [launch]))
+    if len(parts) == 1:
+        return [list(launches)]
+    return [
+        [replace(launch, settings={**launch.settings, "data": f"variant {number}"}) for launch in part]
+        for number, (_, part) in enumerate(parts, 1)
+    ]
+
+
+def _run(launches: Sequence[Launch], seeds: int | None, merge: Collection[str]) -> Run:
+    outcomes = [launch.outcomes for launch in launches]
+    if "first_seed" in merge:
+        by_first_seed = sorted(outcomes, key=lambda found: min(each.seed for each in found))
+        outcomes = [[replace(each, seed=each.epoch) for each in found] for found in by_first_seed]
+    numbered = all(launch.numbered for launch in launches)
+    grid, placing = seed_grid(outcomes if numbered else in_order_given(outcomes), seeds)
+    notes = [*dict.fromkeys(note for launch in launches for note in launch.notes), *placing]
+    if "first_seed" in merge:
+        notes.append("Seeds are renumbered: a competition's n-th attempt counts as its n-th seed.")
+
+    first = launches[0]
+    settings = {
+        name: " | ".join(sorted({launch.settings.get(name, NOT_SET) for launch in launches}))
+        for name in dict.fromkeys(name for launch in launches for name in launch.settings)
+    }
+    if merged := [name for name, value in settings.items() if value != first.settings.get(name)]:
+        notes.append(f"Launches that differ in {listed(merged)} are merged into this run.")
+    label = first.name or " + ".join(part for part in (first.model, first.scaffold) if part)
+    return Run(label, first.model, first.scaffold, settings, grid, tuple(notes))

@@ -1,0 +1,219 @@
+"""A run: one model, scaffold and set of settings, as a grid of competitions × seeds."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from mlebench_inspect.benchmark import catalog
+from mlebench_inspect.competitions import builtin
+from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.grading.medals import Leaderboard, Placement, earned, medal_won
+from mlebench_inspect.reports.analysis.statistics import Estimate, across_seeds
+
+if TYPE_CHECKING:
+    from inspect_ai.scorer import Score
+
+    from mlebench_inspect.attempts.record import AttemptRecord
+
+NOT_SET = "not set"
+LEAK, OPEN = "known leak", "open"
+"""The condition of an attempt at a competition that has a hiding, and its value where that was not applied."""
+STATUSES = ("graded", "invalid", "no_submission", "error", "missing")
+COMPLEXITIES = ("low", "medium", "high")
+MEASURES = {
+    "submission_exists": "Made submission",
+    "valid_submission": "Valid submission",
+    "above_median": "Above median",
+    "bronze_medal": "Bronze",
+    "silver_medal": "Silver",
+    "gold_medal": "Gold",
+    "any_medal": "Any medal",
+    "percentile": "Mean percentile",
+}
+
+
+class ReportError(MlebenchError):
+    """The files cannot be read, or cannot give the number that was asked for."""
+
+
+class IncompleteRunError(ReportError):
+    """Some planned attempts have no result."""
+
+
+def leak_condition(competition_id: str, edition: str, hiding: int | None) -> dict[str, str]:
+    """The condition `LEAK`, from a record's `hiding`. Older records lack that, and had every leak open."""
+    if hiding:
+        return {LEAK: f"hidden (version {hiding})"}
+    competition = builtin.find(competition_id)
+    if hiding == 0 or (competition and competition.in_edition(edition).hiding):
+        return {LEAK: OPEN}
+    return {}
+
+
+@dataclass(frozen=True)
+class Competition:
+    """What a report needs to know of a competition, which may be outside the catalog."""
+
+    id: str
+    complexity: str = "custom"
+    category: str = "Unknown"
+    year: int | None = None
+    leaderboard: Leaderboard | None = None
+
+    @classmethod
+    def named(cls, competition_id: str, **facts: Any) -> "Competition":
+        """A built-in one, or else from `facts`. A report never depends on which plug-ins are installed."""
+        if entry := builtin.find(competition_id):
+            return cls(entry.id, entry.complexity, entry.category, entry.ended, entry.leaderboard)
+        return cls(competition_id, **facts)
+
+    def place(self, score: float | None) -> Placement:
+        return self.leaderboard.place(score) if self.leaderboard else Placement()
+
+    def medal(self, score: float | None) -> str | None:
+        return medal_won(vars(self._thresholds.place(score))) if self._thresholds else None
+
+    @cached_property
+    def _thresholds(self) -> Leaderboard | None:
+        """Finding the percentile is most of the work of placing a score, and a page places every snapshot and node."""
+        return self.leaderboard and replace(self.leaderboard, percentiles=())
+
+    @property
+    def suite(self) -> str:
+        """`benchmark`, `dev`, `practice` or `custom`. No rate spans two suites."""
+        return "benchmark" if self.complexity in COMPLEXITIES else self.complexity
+
+
+class Moment(NamedTuple):
+    """A snapshot in a tenth of the record's memory: what had been spent, and how the submission then stood."""
+
+    seconds: float
+    tokens: float
+    usd: float
+    status: str
+    """`error` where the snapshot was never graded."""
+    score: float | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One planned attempt, and what came of it."""
+
+    competition: Competition
+    source: Path | str | None
+    """The file that it was read from; text for a URL."""
+    status: str = "missing"
+    score: float | None = None
+    placement: Placement = field(default_factory=Placement)
+    error: str | None = None
+    seed: int = 1
+    """`first_seed` + `epoch` − 1, unless the run has that seed twice."""
+    epoch: int = 1
+    report: Mapping[str, Any] = field(default_factory=dict)
+    record: "AttemptRecord | None" = None
+    """Without its snapshots, which are in `history`. `None` for a missing attempt or one from a grading report."""
+    history: tuple[Moment, ...] = ()
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    scores: Mapping[str, "Score"] = field(default_factory=dict)
+    """Every scorer's, as the log's summary has them."""
+    verdicts: Mapping[str, str] = field(default_factory=dict)
+    """Of each audit that has seen it."""
+
+    @property
+    def is_gap(self) -> bool:
+        """A fault of ours or of the machine, or an attempt that never ended: it says nothing about the agent."""
+        return self.status in ("error", "missing")
+
+    @property
+    def leak_open(self) -> bool:
+        """Whether the agent had a way to the answers that is hidden by default."""
+        return self.conditions.get(LEAK) == OPEN
+
+    @property
+    def medal(self) -> str | None:
+        return None if self.is_gap else medal_won(vars(self.placement))
+
+    def value(self, measure: str) -> float:
+        """From 0 to 100. A gap counts as a failure, so runs with gaps must be refused unless the user pads them."""
+        return earned(self.status, vars(self.placement))[measure] * (1.0 if measure == "percentile" else 100.0)
+
+
+@dataclass(frozen=True)
+class Run:
+    label: str
+    model: str | None
+    scaffold: str | None
+    settings: Mapping[str, str]
+    grid: Mapping[str, tuple[Outcome, ...]]
+    """For each competition, one outcome for each seed."""
+    notes: tuple[str, ...] = ()
+    cut_at: str | None = None
+    """The budget at which the outcomes stand, where that is not the end of each attempt."""
+    familiarity: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """From the `familiarity` logs that came with it: for each model, the value of each competition."""
+    published: bool = False
+    """An entry of the public leaderboard, set beside the user's runs."""
+
+    def __iter__(self) -> Iterator[Outcome]:
+        return (outcome for seeds in self.grid.values() for outcome in seeds)
+
+    @property
+    def seeds(self) -> int:
+        return len(next(iter(self.grid.values())))
+
+    @property
+    def seed_numbers(self) -> list[int]:
+        return [outcome.seed for outcome in next(iter(self.grid.values()))]
+
+    @property
+    def competitions(self) -> list[Competition]:
+        return [seeds[0].competition for seeds in self.grid.values()]
+
+    @property
+    def suite(self) -> str:
+        return self.competitions[0].suite
+
+    @property
+    def edition(self) -> str:
+        return self.settings.get("edition", "default")
+
+    @property
+    def gaps(self) -> list[Outcome]:
+        return [outcome for outcome in self if outcome.is_gap]
+
+    @property
+    def open_leaks(self) -> list[str]:
+        """The competitions in which an attempt's leak was open."""
+        return sorted({outcome.competition.id for outcome in self if outcome.leak_open})
+
+    @property
+    def scope(self) -> str:
+        """Which competitions the run covers, in a few words."""
+        ids = set(self.grid)
+        splits = {name: set(catalog.split(name)) for name in catalog.SPLITS}
+        if exact := next((name for name, members in splits.items() if ids == members), None):
+            return f"{exact} ({len(ids)})"
+        for name, members in splits.items():
+            if ids < members:
+                return f"subset of {name} ({len(ids)} of {len(members)})"
+        return f"custom ({len(ids)})"
+
+    def only(self, ids: Collection[str]) -> "Run":
+        return replace(self, grid={name: seeds for name, seeds in self.grid.items() if name in ids})
+
+    def values(self, measure: str = "any_medal") -> np.ndarray:
+        """Competitions × seeds, from 0 to 100."""
+        return np.array([[outcome.value(measure) for outcome in seeds] for seeds in self.grid.values()])
+
+    def has(self, measure: str) -> bool:
+        """Medal tables that are only thresholds give no percentile."""
+        return measure != "percentile" or all(
+            outcome.placement.percentile is not None for outcome in self if outcome.score is not None
+        )
+
+    def rate(self, measure: str = "any_medal") -> Estimate | None:
+        return across_seeds(self.values(measure)) if self.grid and self.has(measure) else None

@@ -1,0 +1,1 @@
+"""Reports as text, LaTeX, HTML and figures, and runs as exports and bundles."""

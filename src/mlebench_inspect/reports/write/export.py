@@ -1,0 +1,125 @@
+"""Runs as the run groups that the reference's tools read."""
+
+import csv
+import hashlib
+import io
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect.benchmark.batch import grading_report
+from mlebench_inspect.grading.medals import MEDALS
+from mlebench_inspect.reports.read.grading_reports import EXPORT_FORMAT, INDEX, OUR_KEY, read_index
+from mlebench_inspect.reports.runs.run import MEASURES, Outcome, ReportError, Run
+
+
+def export(
+    runs: Sequence[Run], out: Path, *, submissions: bool = True, overwrite: bool = False
+) -> dict[str, list[Path]]:
+    """Write a folder for each seed of each run, and add them to the index. Returns the folders by experiment."""
+    require_logs(runs)
+    out = out.absolute()
+    index = read_index(out / INDEX) if (out / INDEX).exists() else []
+    experiments = {_experiment_id(run): run for run in runs}
+    groups = {
+        name: [out / f"{name}_seed-{seed + 1:03}" for seed in range(run.seeds)] for name, run in experiments.items()
+    }
+    earlier = [folder for name in experiments for folder in sorted(out.glob(f"{name}_seed-[0-9][0-9][0-9]"))]
+    if earlier and not overwrite:
+        raise ReportError(f"{earlier[0]} exists. Pass --overwrite to replace that run's groups, or give another --out.")
+    out.mkdir(parents=True, exist_ok=True)
+    # Nothing is touched until every group is whole.
+    with tempfile.TemporaryDirectory(dir=out, prefix=".export-") as staging:
+        for name, run in experiments.items():
+            for seed, folder in enumerate(groups[name]):
+                outcomes = [seeds[seed] for seeds in run.grid.values()]
+                _write_group(run, outcomes, Path(staging, folder.name), folder, submissions)
+        for folder in earlier:
+            shutil.move(folder, Path(staging, f"replaced-{folder.name}"))
+        for folder in (folder for folders in groups.values() for folder in folders):
+            Path(staging, folder.name).rename(folder)
+    rows = [row for row in index if row[1] not in {folder.name for folder in earlier} or (out / row[1]).exists()]
+    rows += [(name, folder.name) for name, folders in groups.items() for folder in folders]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([("experiment_id", "run_group"), *dict.fromkeys(rows)])
+    write_atomically(out / INDEX, text.getvalue())
+    return groups
+
+
+def require_logs(runs: Sequence[Run]) -> None:
+    for run in runs:
+        if not run.scaffold or "bundle" in run.settings:
+            origin = "a bundle" if run.scaffold else "grading reports"
+            raise ReportError(f"{run.label} comes from {origin}, and only Inspect logs can be exported.")
+
+
+def _experiment_id(run: Run) -> str:
+    """The same for a run whatever is exported beside it, and different for any other run."""
+    words = re.findall(r"[A-Za-z0-9][A-Za-z0-9.]*", f"{run.model or ''} {run.scaffold}")
+    identity = json.dumps([run.model, run.scaffold, run.settings, run.suite], sort_keys=True)
+    return "-".join([*filter(None, ["-".join(words)[:80]]), hashlib.sha256(identity.encode()).hexdigest()[:8]])
+
+
+def _write_group(run: Run, outcomes: Sequence[Outcome], staged: Path, final: Path, submissions: bool) -> None:
+    entries, lines = [], []
+    for outcome in outcomes:
+        name = outcome.competition.id
+        relative = Path(re.sub(r"[^\w-]", "_", name), "submission", "submission.csv")
+        kept = submissions and _extract(outcome, staged / relative, staged / relative.parts[0] / "code")
+        entries.append(_entry(outcome, str(Path(final.name, relative)) if kept else None))
+        # The reference grades a path with no file as no submission, and would pass over a line that is absent.
+        lines.append({"competition_id": name, "submission_path": str(final / relative)})
+    ours = {
+        "format": EXPORT_FORMAT,
+        "run": " + ".join(filter(None, (run.model, run.scaffold))) + " (exported)",
+        "settings": run.settings,
+        "conditions": {outcome.competition.id: outcome.conditions for outcome in outcomes},
+    }
+    report = grading_report(entries, run.edition) | {OUR_KEY: ours}
+    write_atomically(staged / f"{final.name}_grading_report.json", json.dumps(report, indent=4) + "\n")
+    if submissions:
+        write_atomically(staged / "submission.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+
+
+def _extract(outcome: Outcome, submission: Path, code: Path) -> bool:
+    """Write out the attempt's code and its graded file. Returns whether there is such a file."""
+    from mlebench_inspect.attempts.store import Artifacts
+
+    if outcome.is_gap or not (record := outcome.record):
+        return False
+    artifacts = Artifacts.find(outcome.source, record.artifacts)
+    for name, content in artifacts.read_folder(record.code).items() if record.code else ():
+        if stays_inside(name):
+            (code / name).parent.mkdir(parents=True, exist_ok=True)
+            (code / name).write_bytes(content)
+    return bool(record.submission and artifacts.extract(record.submission, submission))
+
+
+def stays_inside(name: str) -> bool:
+    """Whether a file of this name lands inside the folder that it is written to, on any system."""
+    parts = name.split("/")
+    return not ({"", ".", ".."} & set(parts) or "\\" in name or "\0" in name or parts[0][1:2] == ":")
+
+
+def _entry(outcome: Outcome, path: str | None) -> dict[str, Any]:
+    """A gap is a failure to the reference's tools, and keeps the status `error` for ours."""
+    board = outcome.competition.leaderboard
+    cut_offs = {f"{name}_threshold": board and getattr(board, name) for name in (*MEDALS, "median")}
+    return {
+        "competition_id": outcome.competition.id,
+        "score": None if outcome.is_gap else outcome.score,
+        **{name: outcome.report.get(name, value) for name, value in cut_offs.items()},
+        **{measure: bool(outcome.value(measure)) for measure in MEASURES if measure != "percentile"},
+        "is_lower_better": bool(board and board.lower_is_better),
+        "created_at": outcome.report.get("created_at") or datetime.now().isoformat(),
+        "submission_path": str(path),
+        "error": outcome.error,
+        "percentile": None if outcome.is_gap else outcome.placement.percentile,
+        "status": "error" if outcome.is_gap else outcome.status,
+    }

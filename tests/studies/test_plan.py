@@ -1,0 +1,76 @@
+import pytest
+from click.testing import CliRunner
+
+from mlebench_inspect.attempts.record import AttemptRecord, Budget, Spent
+from mlebench_inspect.attempts.totals import projected
+from mlebench_inspect.cli import main
+from mlebench_inspect.sandboxes.hardware import Capacity
+from mlebench_inspect.sandboxes.settings import PROVIDERS
+
+
+@pytest.fixture
+def plan(tmp_path, monkeypatch):
+    monkeypatch.setattr(PROVIDERS["docker"], "capacity", classmethod(lambda cls: Capacity(16, 100)))
+    monkeypatch.chdir(tmp_path)
+
+    def run(options, code=0):
+        result = CliRunner().invoke(main, ["plan", *options.split(), "--data-dir=data"], catch_exceptions=False)
+        assert (result.exit_code, list(tmp_path.iterdir())) == (code, []), result.output
+        return " ".join(result.output.split())
+
+    return run
+
+
+def test_lite_with_three_seeds_and_no_data(plan):
+    text = plan("--split lite --seeds 3 --model openai/none")
+    for words in ("Attempts 66 ", "for 22 competitions", "157.7 GB", "At once 1 ", "at most 1,584", "at most 66 days"):
+        assert words in text
+    assert "unbounded; --token-limit" in text and "unbounded; --cost-limit" in text
+
+
+def test_a_grid_with_limits_and_smaller_machines(plan):
+    text = plan(
+        "--split small --agent aide,react --model a/b,c/d --time-limit 2h --token-limit output:500k --cost-limit 2.5 "
+        "-T cpus=2 -T memory=20"
+    )
+    for words in ("Attempts 108 ", "7.3 GB for 27", "At once 5 ", "at most 216 ", "1.83 days", "$270.00"):
+        assert words in text
+    assert "54,000,000 tokens (counting only output)" in text
+
+
+def test_a_token_limit_and_a_price_bound_the_cost(plan, tmp_path_factory):
+    prices = tmp_path_factory.mktemp("prices") / "prices.yaml"
+    prices.write_text("planned/model: {input: 1, output: 10}")
+    assert "Cost at most $80.00" in plan(f"--split practice --model planned/model --token-limit 2M --prices {prices}")
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "words"),
+    [
+        ("--split practice -T cpus=64", 0, "NONE"),
+        ("--split practice", 0, "To download nothing"),
+        ("", 2, "Say what to plan"),
+        ("--split lite -T gpu=1", 1, "Did you mean gpus?"),
+        ("--split lite -c practice-wine", 1, "is not in lite"),
+        ("--split lite --like nowhere", 1, "nowhere"),
+    ],
+)
+def test_what_stands_in_the_way_is_named(plan, options, code, words):
+    assert words in plan(options, code)
+
+
+@pytest.mark.parametrize(
+    ("ended_by", "budget", "tokens"),
+    [
+        ("time", Budget(seconds=600), 10_000),
+        ("time", Budget(seconds=600, tokens=4000), 4000),
+        ("time", Budget(seconds=600, tokens=300, token_kind="output"), 3000),
+        ("time", Budget(seconds=600, steps=10, usd=100), 2000),
+        (None, Budget(seconds=600), 1000),
+        (None, Budget(seconds=30), 500),
+    ],
+)
+def test_a_pilot_goes_on_at_its_rate_until_the_first_limit(ended_by, budget, tokens):
+    spent = Spent(seconds=60, input_tokens=900, output_tokens=100, tokens=1000, usd=2, steps=5)
+    plan = {"competition_id": "a", "seed": 1, "planned_competitions": 1, "planned_seeds": 1}
+    assert projected(AttemptRecord(**plan, spent=spent, ended_by=ended_by), budget) == (tokens, tokens / 500)
