@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mlebench_inspect._util.atomic import write_atomically
-from mlebench_inspect.benchmark.catalog import entry, split
+from mlebench_inspect.benchmark.catalog import competition_named, split
 from mlebench_inspect.competitions import KnownIssue
 
 PAGE = Path(__file__).parents[1] / "docs" / "competitions.md"
@@ -54,7 +54,7 @@ def _section(name: str) -> Iterator[str]:
     yield f"\n## {name.capitalize()}\n"
     yield "| competition | category | download | metric | version | known issues |"
     yield "| --- | --- | --- | --- | --- | --- |"
-    for each in map(entry, sorted(split(name), key=str.lower)):
+    for each in map(competition_named, sorted(split(name), key=str.lower)):
         issues = list(map(_issue, each.known_issues))
         if each.hiding:
             issues.append(f"*Hiding, version {each.hiding.version}:* {each.hiding.summary}")

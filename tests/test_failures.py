@@ -2,7 +2,7 @@ import pytest
 
 from mlebench_inspect.attempts.failures import cause_of_refusal, cause_of_run, main_cause
 from mlebench_inspect.attempts.record import AttemptRecord
-from mlebench_inspect.sandboxes import Run
+from mlebench_inspect.sandboxes import CommandResult
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\n'
 
@@ -23,7 +23,7 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in <modu
     ],
 )
 def test_the_cause_of_a_failed_command(code, output, limits, cause):
-    assert cause_of_run(Run(code, output, 1.0, **limits)) == cause
+    assert cause_of_run(CommandResult(code, output, 1.0, **limits)) == cause
 
 
 @pytest.mark.parametrize(

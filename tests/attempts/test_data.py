@@ -119,7 +119,7 @@ def test_kept_leaks_are_open_marked_and_pooled_only_where_there_is_none(photos, 
     by_the_seed = np.random.RandomState(0).permutation(400)[:40] >= 200
 
     async def act(attempt, state):
-        if attempt.entry.id == TABLE:
+        if attempt.competition.id == TABLE:
             return await hand_in_the_sample(attempt, state)
         return await submit(attempt, "id,label\n" + "".join(f"{n},{dog:d}\n" for n, dog in enumerate(by_the_seed, 1)))
 

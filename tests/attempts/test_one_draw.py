@@ -159,7 +159,7 @@ def test_hooks_of_the_users_own_run_beside_ours(tmp_path, capsys):
     theirs = StopsTheSecondSeed()
 
     async def note_setup(attempt, state):
-        theirs.calls.append(attempt.entry.id)
+        theirs.calls.append(attempt.competition.id)
 
     async def cleanup(state):
         theirs.calls.append("cleanup")

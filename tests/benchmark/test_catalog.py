@@ -1,7 +1,7 @@
 import pytest
 
 from mlebench_inspect import place
-from mlebench_inspect.benchmark.catalog import entries, entry, find, split
+from mlebench_inspect.benchmark.catalog import all_competitions, competition_named, find, split
 from mlebench_inspect.competitions import KnownIssue, competition
 from mlebench_inspect.errors import UnknownCompetitionError
 
@@ -9,24 +9,24 @@ from mlebench_inspect.errors import UnknownCompetitionError
 def test_splits_have_the_papers_sizes():
     sizes = {"lite": 22, "low": 22, "medium": 38, "high": 15, "full": 75, "dev": 7, "all": 82, "system_card": 30}
     assert {name: len(split(name)) for name in sizes} == sizes
-    assert round(sum(entry(each).size_gb for each in split("lite"))) == 158
+    assert round(sum(competition_named(each).size_gb for each in split("lite"))) == 158
 
 
 def test_small_is_the_benchmarks_downloads_of_up_to_1_gb():
     small = split("small")
-    assert (len(small), round(sum(entry(each).size_gb for each in small), 1)) == (27, 7.3)
+    assert (len(small), round(sum(competition_named(each).size_gb for each in small), 1)) == (27, 7.3)
     assert set(small) < set(split("full"))
 
 
 def test_every_module_is_found_by_its_competitions_exact_id():
-    assert all(entry(name) is declared for name, declared in entries().items())
+    assert all(competition_named(name) is declared for name, declared in all_competitions().items())
     assert not any(map(find, ["ai4code", "spaceship_titanic", "_species", "", "a.b"]))
 
 
 def test_the_first_releases_names_still_declare_a_competition():
     from mlebench_inspect.competitions.definition import Competition, Fault
 
-    like = entry("spaceship-titanic")
+    like = competition_named("spaceship-titanic")
     parts = {name: getattr(like, name) for name in ("id", "brief", "prepare", "submission", "metric")}
     declared = Competition(**parts, faults=[Fault("split", "Groups are cut.", mended=True)])
     assert declared.faults == declared.known_issues == [KnownIssue("split", "Groups are cut.", fixed_when_sealed=True)]
@@ -47,7 +47,7 @@ def test_a_mistyped_split_gets_a_suggestion():
 
 
 def test_every_competition_is_declared_with_a_brief_and_an_ordered_leaderboard():
-    for name, facts in entries().items():
+    for name, facts in all_competitions().items():
         board = facts.leaderboard
         assert len(competition(name).brief.split()) > 15, name
         assert "kaggle" not in competition(name).brief.lower(), name

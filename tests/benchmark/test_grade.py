@@ -28,7 +28,7 @@ def test_practice_spans_the_leaderboard_with_no_download(practice, tmp_path):
     sample, perfect = (grade(path, practice, tmp_path) for path in (prepared.sample_submission, prepared.answers))
     assert (sample.status, sample.above_median) == ("graded", False)
     assert (perfect.gold_medal, perfect.percentile) == (True, 100)
-    assert prepared.entry.leaderboard.source == "model pool"
+    assert prepared.competition.leaderboard.source == "model pool"
     assert "not of people" in prepared.description()
     train, test = (pd.read_csv(prepared.public / name) for name in ("train.csv", "test.csv"))
     assert set(train["id"]).isdisjoint(test["id"])

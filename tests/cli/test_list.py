@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 from mlebench_inspect import prepare, solvers
-from mlebench_inspect.benchmark.catalog import entries
+from mlebench_inspect.benchmark.catalog import all_competitions
 from mlebench_inspect.cli.list import SOLVERS
 from tests.support.miniatures import FLAT, NESTED, TABLE, download_of, mlebench
 from tests.support.vectors import unpack_prepared
@@ -15,7 +15,7 @@ def test_json_gives_the_facts_and_the_state_of_each_competition(data_dir):
     (unpack_prepared(NESTED, data_dir) / "private" / "answers.csv").unlink()
     listing = json.loads(mlebench("list", "--json").stdout)
     rows = {row["id"]: row for row in listing["competitions"]}
-    assert rows.keys() == entries().keys()
+    assert rows.keys() == all_competitions().keys()
     states = [rows[name]["state"] for name in (FLAT, TABLE, NESTED, "AI4Code")]
     assert states == ["verified", "unverified", "damaged", "missing"]
     assert (rows[NESTED]["split"], rows[NESTED]["metric"], rows[NESTED]["size_gb"]) == ("lite", "log loss", 0.85)

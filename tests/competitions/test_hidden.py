@@ -20,7 +20,7 @@ from sklearn.model_selection import train_test_split
 
 from mlebench_inspect import prepare
 from mlebench_inspect.benchmark.agent_data import AgentData
-from mlebench_inspect.benchmark.catalog import entries
+from mlebench_inspect.benchmark.catalog import all_competitions
 from mlebench_inspect.benchmark.checks import check
 from mlebench_inspect.benchmark.custom.folder import ANSWERS, SAMPLE, Definition
 from mlebench_inspect.benchmark.grade import grade_prepared, map_back
@@ -424,9 +424,11 @@ def test_a_private_competition_of_format_1(tmp_path):
 
 
 def test_every_hiding_closes_a_known_issue():
-    for each in entries().values():
+    for each in all_competitions().values():
         assert bool(each.hiding) == any(issue.hidden for issue in each.known_issues), each.id
-    still_open = {name for name, each in entries().items() for issue in each.leaks(True) if issue.kind == "label leak"}
+    still_open = {
+        name for name, each in all_competitions().items() for issue in each.leaks(True) if issue.kind == "label leak"
+    }
     assert {name.split("-")[0] for name in still_open} == {"statoil", "facebook", "ml2021spring"}
 
 

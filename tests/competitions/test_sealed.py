@@ -41,7 +41,9 @@ def editions(tmp_path, monkeypatch):
 
 def score(prepared, table):
     table.to_csv(prepared.home / "submission.csv", index=False)
-    return grade(prepared.home / "submission.csv", prepared.entry.id, prepared.home.parent, edition=prepared.edition)
+    return grade(
+        prepared.home / "submission.csv", prepared.competition.id, prepared.home.parent, edition=prepared.edition
+    )
 
 
 def test_seals_and_fixed_issues_go_together():

@@ -35,14 +35,14 @@ def tables_from(competition, files, folder):
     """The planned copies are never made, so `files` needs no media."""
     target = locate(competition, folder)
     (folder / "download.zip").write_bytes(zipped(files))
-    out = Output(target.root, folder, target.entry.answers, target.entry.sample_submission)
+    out = Output(target.root, folder, target.competition.answers, target.competition.sample_submission)
     with closing(Download(folder / "download.zip", folder)) as download, closing(out):
         target.competition.prepare(download, out)
     return target
 
 
 def has_published_md5(prepared, name):
-    return hashlib.md5((prepared.root / name).read_bytes()).hexdigest() == prepared.entry.prepared_md5[name]
+    return hashlib.md5((prepared.root / name).read_bytes()).hexdigest() == prepared.competition.prepared_md5[name]
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +74,7 @@ def test_alaska2_images_fit_their_labels_and_stay_on_one_side(alaska2):
 def test_alaska2_scores(alaska2, tmp_path, factor, score):
     answers = pd.read_csv(alaska2.answers)
     answers.assign(Label=answers["Label"] * factor)[::-1].to_csv(tmp_path / "submission.csv")
-    report = grade(tmp_path / "submission.csv", alaska2.entry.id, alaska2.home.parent)
+    report = grade(tmp_path / "submission.csv", alaska2.competition.id, alaska2.home.parent)
     assert (report.score, report.valid_submission) == (score, score is not None)
 
 

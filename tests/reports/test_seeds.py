@@ -3,7 +3,7 @@ from itertools import permutations
 import pytest
 
 from mlebench_inspect.reports import attempts_df, report_dfs
-from mlebench_inspect.reports.runs.run import Competition, Outcome
+from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome
 from mlebench_inspect.reports.runs.seeds import seed_grid
 from tests.support.logs import grid, write_log
 
@@ -15,7 +15,9 @@ def placed(*launches, keep=None):
 
     def outcome(word):
         score = word[3:]
-        return Outcome(Competition(word[0]), None, "graded" if score else "error", score or None, seed=int(word[1]))
+        return Outcome(
+            CompetitionFacts(word[0]), None, "graded" if score else "error", score or None, seed=int(word[1])
+        )
 
     found, _ = seed_grid([list(map(outcome, launch.split())) for launch in launches], keep)
     return " ".join(f"{name}{each.seed}={each.score or each.status}" for name, seeds in found.items() for each in seeds)

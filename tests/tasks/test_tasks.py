@@ -65,7 +65,7 @@ def test_an_unprepared_competition_is_an_error_before_the_solver_starts(data_dir
     worked_on = []
 
     async def act(attempt, state):
-        worked_on.append(attempt.entry.id)
+        worked_on.append(attempt.competition.id)
         await submit(attempt, attempt.prepared.sample_submission.read_text())
 
     task = {"name": "lite", "data_dir": data_dir, "competitions": [SPOOKY, "leaf-classification"]}

@@ -19,8 +19,8 @@ from mlebench_inspect.attempts.budget import Meter, hold_clock
 from mlebench_inspect.attempts.instructions import join_instructions, write_rules
 from mlebench_inspect.attempts.record import AttemptRecord, Conditions, SearchNode
 from mlebench_inspect.attempts.snapshots import Snapshots
-from mlebench_inspect.attempts.store import AttemptStore, Entry
-from mlebench_inspect.attempts.validator import Validator, Verdict
+from mlebench_inspect.attempts.store import AttemptStore, Logged
+from mlebench_inspect.attempts.validator import Validator, Validity
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.data.in_use import FolderInUse
 from mlebench_inspect.errors import MlebenchError, SandboxError
@@ -78,7 +78,7 @@ class Attempt:
         self.resumed = stored is not None and stored.conditions is not None
         self.seed = planned.first_seed + planned.seed - 1
         self.prepared = self.record.locate()
-        self.entry = self.prepared.entry
+        self.competition = self.prepared.competition
         self.folder = store.folder
         """On the host, for a solver's own files. It is the same folder after a resume."""
         self.artifacts = store.artifacts
@@ -243,11 +243,11 @@ class Attempt:
         """The hash of the latest snapshot's submission."""
         return self.record.submission
 
-    async def validate(self, path: str | None = None, keep: bool = False) -> Verdict:
+    async def validate(self, path: str | None = None, keep: bool = False) -> Validity:
         """Check a file of the sandbox, by default the submission. With `keep`, store it and give its hash too."""
         return await self._validator.check(path or self.workspace.paths.submission, keep)
 
-    async def validate_saved(self, digest: str) -> Verdict:
+    async def validate_saved(self, digest: str) -> Validity:
         """Check a stored file."""
         return await self._validator.check_saved(digest)
 
@@ -274,7 +274,7 @@ class Attempt:
         self.record.search = list(({each.number: each for each in self.record.search} | {node.number: node}).values())
         self._store.append("node", node)
         scores = [each.validation_score for each in self.record.search if not each.buggy]
-        best = min if self.entry.leaderboard.lower_is_better else max
+        best = min if self.competition.leaderboard.lower_is_better else max
         self.record.best_validation_score = best((score for score in scores if score is not None), default=None)
         self.record.failed_nodes = len(self.record.search) - len(scores) if node.stage != "entry" else None
 
@@ -291,7 +291,7 @@ class Attempt:
         self._save_spending()  # First, so that no finished step is ever stored without what it cost.
         self._store.append(kind, entry)
 
-    def entries(self, kind: str, form: type[Entry]) -> list[Entry]:
+    def entries(self, kind: str, form: type[Logged]) -> list[Logged]:
         """What `log` has kept under `kind`, before an interruption too, as instances of the pydantic model `form`."""
         return self._store.entries(kind, form)
 

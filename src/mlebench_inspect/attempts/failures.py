@@ -7,7 +7,7 @@ from mlebench_inspect._util.text import one_line
 
 if TYPE_CHECKING:
     from mlebench_inspect.attempts.record import AttemptRecord
-    from mlebench_inspect.sandboxes import Run
+    from mlebench_inspect.sandboxes import CommandResult
 
 TIMEOUT, HOST_MEMORY, NO_FILE = "timeout", "out of host memory", "no file written"
 _MODULE = re.compile(r"^ModuleNotFoundError: No module named '([\w-]{1,60})", re.MULTILINE)
@@ -27,7 +27,7 @@ def cause_in_output(output: str) -> str | None:
     return "out of GPU memory" if _GPU_MEMORY.search(tail) else HOST_MEMORY if _MEMORY.search(tail) else None
 
 
-def cause_of_run(run: "Run") -> str | None:
+def cause_of_run(run: "CommandResult") -> str | None:
     """Why a script or command failed, or `None` if it did not."""
     if run.success:  # In a pipe, such as into `tail`, a crash exits with 0.
         return cause_in_output(run.output.strip().rpartition("\n")[2])

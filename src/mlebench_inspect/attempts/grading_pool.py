@@ -46,7 +46,7 @@ async def grade_file(path: Path | None, source: DataSource, version: int | None 
     try:
         return Report(**await _run("grade", path, source, version))
     except MlebenchError as fault:
-        return Report.of(source.locate().entry, path, "error", error=str(fault))
+        return Report.of(source.locate().competition, path, "error", error=str(fault))
 
 
 async def _run(job: str, path: Path | None, source: DataSource, version: int | None = None) -> Any:

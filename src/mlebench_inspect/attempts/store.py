@@ -21,7 +21,7 @@ from mlebench_inspect._util.atomic import replacing, write_atomically
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot, UnreadableRecordError, parse_record
 from mlebench_inspect.errors import MlebenchError
 
-Entry = TypeVar("Entry", bound=BaseModel)
+Logged = TypeVar("Logged", bound=BaseModel)
 
 _HASH = re.compile(r"[0-9a-f]{64}")
 _LISTING = TypeAdapter(dict[str, str])
@@ -193,7 +193,7 @@ class AttemptStore:
             log.flush()
             os.fsync(log.fileno())
 
-    def entries(self, kind: str, form: type[Entry]) -> list[Entry]:
+    def entries(self, kind: str, form: type[Logged]) -> list[Logged]:
         """The log's entries of one kind, oldest first, as instances of `form`."""
         found, start = [], f"{{{json.dumps(kind)}: ".encode()
         for number, line in enumerate(self._lines(), 1):

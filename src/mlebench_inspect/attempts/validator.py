@@ -16,7 +16,7 @@ VALID = "Submission is valid."
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Validity:
     valid: bool
     message: str
     """For the agent. Nothing in it depends on the answers' values."""
@@ -28,7 +28,7 @@ class Validator:
     def __init__(self, workspace: Workspace, artifacts: Artifacts, record: AttemptRecord) -> None:
         assert record.source
         self._workspace, self._artifacts, self._record, self._source = workspace, artifacts, record, record.source
-        self._verdicts: dict[str, Verdict] = {}
+        self._verdicts: dict[str, Validity] = {}
         self.requests = f"{workspace.paths.scratch}/.validator"
         """The folder through which `validate_submission.sh` asks."""
 
@@ -46,7 +46,7 @@ class Validator:
         command = ["sh", "-c", 'cat > "${0%.ask}.answer"; rm -f "$0"', file]
         await self._workspace.env.exec(command, f"{int(not verdict.valid)}\n{verdict.message}\n", cwd="/")
 
-    async def check(self, path: str, keep: bool = False) -> Verdict:
+    async def check(self, path: str, keep: bool = False) -> Validity:
         """Check a file of the sandbox. With `keep`, store it too."""
         with temporary_file() as file:
             copied = await self._workspace.copy_out(path, file)
@@ -56,13 +56,13 @@ class Validator:
         self._record.count_failure(None if verdict.valid else cause_of_refusal(verdict.message))
         return verdict
 
-    async def check_saved(self, digest: str) -> Verdict:
+    async def check_saved(self, digest: str) -> Validity:
         with temporary_file() as file:
             if digest not in self._verdicts:
                 await run_sync(self._artifacts.extract, digest, file)
             return await self.check_file(file, digest)
 
-    async def check_file(self, file: Path, digest: str | None = None) -> Verdict:
+    async def check_file(self, file: Path, digest: str | None = None) -> Validity:
         """Check a file of the host. The verdict on one that has a `digest` in the store is remembered."""
         verdict = self._verdicts.get(digest or "") or _verdict(await validate_file(file, self._source), digest)
         if digest:
@@ -70,5 +70,5 @@ class Validator:
         return verdict
 
 
-def _verdict(problem: str | None, digest: str | None = None) -> Verdict:
-    return Verdict(problem is None, VALID if problem is None else f"Submission is invalid. {problem}", digest)
+def _verdict(problem: str | None, digest: str | None = None) -> Validity:
+    return Validity(problem is None, VALID if problem is None else f"Submission is invalid. {problem}", digest)

@@ -1,17 +1,16 @@
 """The catalog of competitions, and its named splits."""
 
 from mlebench_inspect.competitions import builtin, plugins
-from mlebench_inspect.competitions.registry import all_competitions as entries
-from mlebench_inspect.competitions.registry import competition as entry
-from mlebench_inspect.competitions.registry import find, not_found, suggestion
+from mlebench_inspect.competitions.registry import all_competitions, find, not_found, suggestion
+from mlebench_inspect.competitions.registry import competition as competition_named
 from mlebench_inspect.competitions.splits import BUILT_IN, SPLITS
 
 __all__ = [
     "REFERENCE_COMMIT",
     "REFERENCE_REPOSITORY",
     "SPLITS",
-    "entries",
-    "entry",
+    "all_competitions",
+    "competition_named",
     "find",
     "plugin_split",
     "split",

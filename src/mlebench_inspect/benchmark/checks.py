@@ -78,7 +78,7 @@ def check(prepared: Prepared, *, deep: bool, against_reference: bool = True) -> 
     note = prepared.records / DAMAGE_NOTE
     found = compare_files(prepared.root, files, deep or note.exists(), prepared.competition.answers)
     if against_reference and prepared.edition == "default" and not manifest.verified and not found.damaged:
-        found.unlike_reference = unlike_reference(prepared.entry, prepared.root)
+        found.unlike_reference = unlike_reference(prepared.competition, prepared.root)
         if not found.unlike_reference and writable(prepared.records):
             replace(manifest, verified=True).write_summary(prepared.records)
     _keep_note(prepared, found)
@@ -102,27 +102,27 @@ def adopted(prepared: Prepared) -> Prepared:
     return replace(prepared)
 
 
-def unlike_reference(entry: Competition, root: Path) -> list[str]:
+def unlike_reference(competition: Competition, root: Path) -> list[str]:
     """The tables that lack their published MD5, leaving out those whose bytes depend on a library's version."""
     differing = []
 
     def compare(name: str) -> None:
-        if not (root / name).is_file() or md5(root / name) != entry.prepared_md5[name]:
+        if not (root / name).is_file() or md5(root / name) != competition.prepared_md5[name]:
             differing.append(name)
 
-    in_threads(compare, [name for name in entry.prepared_md5 if not name.endswith(IRREPRODUCIBLE)])
+    in_threads(compare, [name for name in competition.prepared_md5 if not name.endswith(IRREPRODUCIBLE)])
     return sorted(differing)
 
 
 def write_manifest(prepared: Prepared, folder: Path, files: Mapping[str, FileRecord], verified: bool) -> None:
     nested = (name.split("/", 2) for name in files if name.startswith("public/"))
     Manifest(
-        competition_id=prepared.entry.id,
+        competition_id=prepared.competition.id,
         competition_version=prepared.files_version,
         edition=prepared.edition,
         fingerprint=fingerprint(files),
         verified=verified,
-        answers_checksum=files[prepared.entry.answers].checksum,
+        answers_checksum=files[prepared.competition.answers].checksum,
         folders=sorted({parts[1] for parts in nested if len(parts) == 3}),
     ).write(folder, files)
 
@@ -147,12 +147,12 @@ def compare_files(root: Path, files: Mapping[str, FileRecord], deep: bool, answe
 
 
 def _adopt(prepared: Prepared, against_reference: bool) -> Findings:
-    entry, root = prepared.entry, prepared.root
+    competition, root = prepared.competition, prepared.root
     present = _data_files(root)
-    missing = {entry.answers, entry.sample_submission, *entry.prepared_md5} - present
-    found = Findings(missing=list(missing.union(entry.layout.missing(root, present))), has_manifest=False)
+    missing = {competition.answers, competition.sample_submission, *competition.prepared_md5} - present
+    found = Findings(missing=list(missing.union(competition.layout.missing(root, present))), has_manifest=False)
     if against_reference:
-        found.unlike_reference = [name for name in unlike_reference(entry, root) if name in present]
+        found.unlike_reference = [name for name in unlike_reference(competition, root) if name in present]
     if not found.missing and not found.unlike_reference:
         files: dict[str, FileRecord] = {}
         in_threads(lambda name: files.update({name: record_file(f"{root}/{name}")}), present)

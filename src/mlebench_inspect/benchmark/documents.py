@@ -33,13 +33,13 @@ class Documents:
         Raises:
             DownloadError: If it is neither at hand nor to be had with the right SHA-256.
         """
-        expected = prepared.entry.document_sha256.get(name)
+        expected = prepared.competition.document_sha256.get(name)
         if expected is None:
-            raise DownloadError(f"{prepared.entry.id} has no {name}.")
+            raise DownloadError(f"{prepared.competition.id} has no {name}.")
         if (content := self.kept(prepared, name)) is not None:
             return content
         kept = prepared.documents / name
-        content = self.read(f"mlebench/competitions/{prepared.entry.id}/{name}")
+        content = self.read(f"mlebench/competitions/{prepared.competition.id}/{name}")
         if hashlib.sha256(content).hexdigest() != expected:
             raise DownloadError(f"The {name} from {self._source} does not have the pinned SHA-256.")
         if writable(kept.parent):
@@ -49,7 +49,7 @@ class Documents:
     @staticmethod
     def kept(prepared: Prepared, name: str) -> bytes | None:
         """The document if it is at hand with the right SHA-256. Fetches nothing."""
-        expected = prepared.entry.document_sha256.get(name)
+        expected = prepared.competition.document_sha256.get(name)
         for path in (prepared.documents / name, prepared.public / name):
             if path.is_file() and hashlib.sha256(content := path.read_bytes()).hexdigest() == expected:
                 return content
@@ -62,7 +62,7 @@ class Documents:
             Why the description could not be had, if so. The lack of another document is only a warning.
         """
         found, failures = {}, {}
-        for name in prepared.entry.document_sha256:
+        for name in prepared.competition.document_sha256:
             try:
                 found[name] = self.get(prepared, name)
             except DownloadError as error:
@@ -72,7 +72,9 @@ class Documents:
         if DESCRIPTION in failures:
             return failures[DESCRIPTION]
         if failures:
-            logger.warning("%s: no %s. %s", prepared.entry.id, " or ".join(failures), next(iter(failures.values())))
+            logger.warning(
+                "%s: no %s. %s", prepared.competition.id, " or ".join(failures), next(iter(failures.values()))
+            )
         return None
 
     def read(self, path: str) -> bytes:
@@ -113,7 +115,7 @@ def _place_description(prepared: Prepared, original: bytes | None) -> None:
     if current not in (None, brief):
         aside = prepared.documents / f"description-{hashlib.sha256(current or b'').hexdigest()[:8]}.md"
         write_atomically(aside, current or b"")
-        logger.warning("%s: the description that was in place is kept as %s.", prepared.entry.id, aside)
+        logger.warning("%s: the description that was in place is kept as %s.", prepared.competition.id, aside)
     # Written outside `public`, where a killed process must leave nothing.
     write_atomically(ready := prepared.root / DESCRIPTION, original or brief)
     ready.chmod(0o644)

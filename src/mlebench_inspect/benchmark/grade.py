@@ -55,16 +55,16 @@ class Report:
     @classmethod
     def of(
         cls,
-        entry: Competition,
+        competition: Competition,
         path: PathLike | None,
         status: Status,
         score: float | None = None,
         error: str | None = None,
     ) -> "Report":
         """The report for a file with this outcome, with `score` placed on the competition's leaderboard."""
-        board = entry.leaderboard
+        board = competition.leaderboard
         return cls(
-            competition_id=entry.id,
+            competition_id=competition.id,
             score=score,
             gold_threshold=board.gold,
             silver_threshold=board.silver,
@@ -103,17 +103,19 @@ def grade_prepared(path: PathLike | None, prepared: Prepared) -> Report:
     try:
         prepared.check_answers()
         if path is None or not _exists(path):
-            return Report.of(prepared.entry, path, "no_submission", error=_no_file(path))
+            return Report.of(prepared.competition, path, "no_submission", error=_no_file(path))
         with np.errstate(all="ignore"), _unpacked(Path(path)) as file:
             score = prepared.competition.metric(*_checked(file, prepared))
     except InvalidSubmissionError as refusal:
-        return Report.of(prepared.entry, path, "invalid", error=str(refusal))
+        return Report.of(prepared.competition, path, "invalid", error=str(refusal))
     except (MlebenchError, OSError) as fault:
-        return Report.of(prepared.entry, path, "error", error=str(fault))
+        return Report.of(prepared.competition, path, "error", error=str(fault))
     except Exception as bug:
-        logger.exception("The grader of %s failed", prepared.entry.id)
-        return Report.of(prepared.entry, path, "error", error=f"The grader failed ({bug!r}). Please report this.")
-    return Report.of(prepared.entry, path, "graded", round(score, SCORE_DECIMALS) if math.isfinite(score) else None)
+        logger.exception("The grader of %s failed", prepared.competition.id)
+        return Report.of(prepared.competition, path, "error", error=f"The grader failed ({bug!r}). Please report this.")
+    return Report.of(
+        prepared.competition, path, "graded", round(score, SCORE_DECIMALS) if math.isfinite(score) else None
+    )
 
 
 def validate(

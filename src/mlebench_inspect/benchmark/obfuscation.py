@@ -31,15 +31,16 @@ logger = logging.getLogger(__name__)
 
 def obfuscated_description(prepared: Prepared) -> str:
     """Never downloads."""
-    if OBFUSCATED not in prepared.entry.document_sha256:
+    if OBFUSCATED not in prepared.competition.document_sha256:
         raise MlebenchError(
-            f"{prepared.entry.id} has no obfuscated description: only the Kaggle competitions have one. "
+            f"{prepared.competition.id} has no obfuscated description: only the Kaggle competitions have one. "
             "Leave out -T description."
         )
     content = Documents.kept(prepared, OBFUSCATED)
     if content is None:
         raise NotPreparedError(
-            f"The obfuscated description of {prepared.entry.id} is missing or altered, and an eval never downloads. "
+            f"The obfuscated description of {prepared.competition.id} is missing or altered, "
+            "and an eval never downloads. "
             f"Run `{prepared.prepare_command}` with access to github.com, or with MLEBENCH_DOCUMENTS set to a mirror."
         )
     return content.decode(errors="replace")
@@ -47,7 +48,7 @@ def obfuscated_description(prepared: Prepared) -> str:
 
 def telling_line(text: str, prepared: Prepared) -> str | None:
     """The first line that names the competition or Kaggle."""
-    words = ("kaggle", prepared.entry.id.lower())
+    words = ("kaggle", prepared.competition.id.lower())
     return next((line for line in text.splitlines() if any(word in line.lower() for word in words)), None)
 
 
@@ -56,7 +57,7 @@ def neutral_twin(data: AgentData) -> Path:
     prepared = data.prepared
     description = obfuscated_description(prepared)
     if line := telling_line(description, prepared):
-        logger.warning(f"The rewritten description of {prepared.entry.id} still says: {line.strip()[:200]!r}")
+        logger.warning(f"The rewritten description of {prepared.competition.id} still says: {line.strip()[:200]!r}")
     return twin_with(data, description)
 
 
@@ -73,9 +74,9 @@ def twin_with(data: AgentData, description: str) -> Path:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(twin.with_suffix(".lock")):
                 if not twin.is_dir():
-                    _build(public, twin, description, prepared.entry.id)
+                    _build(public, twin, description, prepared.competition.id)
     except OSError as error:
-        raise DiskError(f"{prepared.entry.id} cannot be given a neutral path ({error}). {_ELSEWHERE}") from error
+        raise DiskError(f"{prepared.competition.id} cannot be given a neutral path ({error}). {_ELSEWHERE}") from error
     return twin
 
 

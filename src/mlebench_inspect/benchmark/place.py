@@ -6,4 +6,4 @@ from mlebench_inspect.grading.medals import Placement
 
 def place(score: float | None, competition_id: str) -> Placement:
     """The medal and percentile that `score` would have had. `None` stands for no score."""
-    return locate(competition_id).entry.leaderboard.place(score)
+    return locate(competition_id).competition.leaderboard.place(score)

@@ -102,7 +102,7 @@ class Job:
     @property
     def zip_path(self) -> Path:
         """Where the reference keeps its download too."""
-        return self.target.home / f"{self.target.entry.id}.zip"
+        return self.target.home / f"{self.target.competition.id}.zip"
 
     @property
     def generated(self) -> bool:
@@ -111,7 +111,7 @@ class Job:
     @property
     def expects_download(self) -> bool:
         at_hand = self.archive or self.target.exists or self.zip_path.is_file() or self._seals_without_download
-        return self.target.entry.from_kaggle and not at_hand
+        return self.target.competition.from_kaggle and not at_hand
 
     @property
     def _seals_without_download(self) -> bool:
@@ -210,7 +210,7 @@ class Job:
                 f"{target.root} is read-only, so it cannot be repaired. {found.describe()} "
                 f"Prepare it in another --data-dir.{forget}"
             )
-        if target.entry.complexity == "custom":
+        if target.competition.complexity == "custom":
             raise DamagedDataError(f"{target.root} is damaged. {found.describe()} Make it again with `mlebench new`.")
         if found.has_manifest and not found.damaged and not self.archive:
             self.session.documents.complete(target)

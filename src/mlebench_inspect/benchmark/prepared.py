@@ -15,7 +15,7 @@ import platformdirs
 
 from mlebench_inspect._util.disk import writable
 from mlebench_inspect.benchmark.brief import write_brief
-from mlebench_inspect.benchmark.catalog import entries, entry
+from mlebench_inspect.benchmark.catalog import all_competitions, competition_named
 from mlebench_inspect.benchmark.custom import folder as custom
 from mlebench_inspect.competitions import builtin, plugins
 from mlebench_inspect.competitions.definition import Competition
@@ -50,11 +50,6 @@ class Prepared:
     competition: Competition
     home: Path
     edition: str = "default"
-
-    @property
-    def entry(self) -> Competition:
-        """Another name for `competition`."""
-        return self.competition
 
     @property
     def files_version(self) -> int:
@@ -268,7 +263,7 @@ def _is_bare(folder: Path) -> bool:
 
 def with_folders(data_dir: PathLike | None = None) -> list[Prepared]:
     """The built-in and plug-in competitions that have a folder in `data_dir`, in whatever state."""
-    homes = {data_folder(data_dir) / name: competition for name, competition in entries().items()}
+    homes = {data_folder(data_dir) / name: competition for name, competition in all_competitions().items()}
     return [Prepared(each, home) for home, each in homes.items() if home.is_dir() and not custom.is_custom(home)]
 
 
@@ -294,4 +289,4 @@ def locate(competition_id: str, data_dir: PathLike | None = None, edition: str =
                 f"{competition_id} is not a competition's folder: it has no {custom.DEFINITION}. "
                 "`mlebench new` makes one."
             )
-    return Prepared(entry(competition_id, edition), data_folder(data_dir) / competition_id, edition)
+    return Prepared(competition_named(competition_id, edition), data_folder(data_dir) / competition_id, edition)

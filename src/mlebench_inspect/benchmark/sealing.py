@@ -35,7 +35,7 @@ def seal(base: Prepared, target: Prepared, archive: Callable[[], Path], secret: 
     `archive` gives Kaggle's zip, for the seals that need it. `secret` takes the place of the data folder's.
     """
     assert base.manifest is not None
-    entry, changes = target.competition, target.competition.seal
+    competition, changes = target.competition, target.competition.seal
     earlier = read_origin(target.root, _RECORD, SEAL_FORMAT)
     secret = (secret or _secret(target, made_with=earlier.get("secret"))) if changes and changes.needs_secret else b""
     record = {"format": SEAL_FORMAT, "base": base.fingerprint, "secret": _name_of(secret) if secret else None}
@@ -48,9 +48,9 @@ def seal(base: Prepared, target: Prepared, archive: Callable[[], Path], secret: 
         staging_folder(target.home) as folder,
         blaming_the_download(str(zipped or base.root)),
         closing(Download(zipped, folder)) if zipped else nullcontext() as download,
-        closing(Output(root := folder / "prepared", folder, entry.answers, entry.sample_submission)) as out,
+        closing(Output(root := folder / "prepared", folder, competition.answers, competition.sample_submission)) as out,
     ):
-        own_secret = hmac.digest(secret, entry.id.encode(), "sha256")
+        own_secret = hmac.digest(secret, competition.id.encode(), "sha256")
         revision = Revision(base.root, base.manifest.recorded_files(base.records), out, own_secret, download)
         if changes and changes.revise:
             changes.revise(revision)

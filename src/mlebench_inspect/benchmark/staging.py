@@ -49,9 +49,9 @@ class Staging:
     def fill(self, target: Prepared | None = None) -> Files:
         """Run the preparer, and give a record of each file. `target` is for a competition that is not registered."""
         target, scratch = target or locate(self.name, self.data_dir, self.edition), self.folder / "scratch"
-        entry, preparer = target.entry, target.competition.prepare
+        competition, preparer = target.competition, target.competition.prepare
         scratch.mkdir()
-        with closing(Output(self.root, scratch, entry.answers, entry.sample_submission)) as out:
+        with closing(Output(self.root, scratch, competition.answers, competition.sample_submission)) as out:
             if isinstance(preparer, Generated):
                 preparer.write(out)
                 return out.finish(None)
@@ -71,24 +71,24 @@ def build(
     name: str, target: Prepared, archive: Path | None, verify: bool, run: Callable[[Staging], Files] = Staging.fill
 ) -> None:
     """Prepare `target` afresh. The caller holds its lock. `run` may fill the staging folder in another process."""
-    entry = target.entry
+    competition = target.competition
     with staging_folder(target.home) as folder:
         staging = Staging(name, target.home.parent, target.edition, archive, folder)
-        with _md5_comparison(archive, entry.download_md5, at_once=verify) as is_kaggles:
+        with _md5_comparison(archive, competition.download_md5, at_once=verify) as is_kaggles:
             try:
                 files = run(staging)
             except PreparationError as error:
-                if entry.package:
-                    advice = f"Check the download, or report this to the authors of {entry.package.name}."
+                if competition.package:
+                    advice = f"Check the download, or report this to the authors of {competition.package.name}."
                     raise PreparationError(f"{error} {advice}") from error
                 if archive is None or is_kaggles():
                     raise PreparationError(f"{error} The download is sound, so please report this.") from error
                 _require_sound(archive)
                 raise BadDownloadError(
-                    f"{archive} is not Kaggle's download of {entry.id}. {error} Check that it is the right file."
+                    f"{archive} is not Kaggle's download of {competition.id}. {error} Check that it is the right file."
                 ) from error
             if verify:
-                _verify(target, archive, unlike_reference(entry, staging.root), is_kaggles())
+                _verify(target, archive, unlike_reference(competition, staging.root), is_kaggles())
         publish(target, staging.root, files, verified=verify)
 
 
@@ -114,7 +114,7 @@ def _verify(target: Prepared, archive: Path | None, differing: list[str], is_kag
         )
         raise DifferentDownloadError(
             f"{archive} is a readable zip, but it does not have the MD5 of the download that the reference used "
-            f"({target.entry.download_md5}). {tables} Download it again, or pass --skip-verification to use it."
+            f"({target.competition.download_md5}). {tables} Download it again, or pass --skip-verification to use it."
         )
     if differing:
         raise PreparationError(

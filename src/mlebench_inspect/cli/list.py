@@ -10,7 +10,7 @@ import click
 
 from mlebench_inspect._util.disk import spoken_size
 from mlebench_inspect._util.terminal import text_table
-from mlebench_inspect.benchmark.catalog import SPLITS, entries, split, split_names
+from mlebench_inspect.benchmark.catalog import SPLITS, all_competitions, split, split_names
 from mlebench_inspect.benchmark.documents import lacks_description
 from mlebench_inspect.benchmark.prepared import Prepared, data_folder, locate
 from mlebench_inspect.cli.grading_options import data_dir_option, edition_option
@@ -46,7 +46,7 @@ def command(names: list[str] | None, data_dir: Path | None, edition: str, faults
     """Show the competitions, the state of their data, and the solvers."""
     splits = {name: split(name) for name in split_names()}
     rows, errors = [], plugins.installed().errors
-    for name in names or entries():
+    for name in names or all_competitions():
         try:
             rows.append(_facts(locate(name, data_dir, edition), splits))
         except PluginError as clash:
@@ -75,25 +75,25 @@ def command(names: list[str] | None, data_dir: Path | None, edition: str, faults
 
 
 def _facts(prepared: Prepared, splits: dict[str, list[str]]) -> dict[str, Any]:
-    entry = prepared.entry
-    inside = [name for name, members in splits.items() if entry.id in members]
+    competition = prepared.competition
+    inside = [name for name, members in splits.items() if competition.id in members]
     return {
-        "id": entry.id,
-        "title": entry.title,
-        "split": inside[0] if inside else entry.complexity,
+        "id": competition.id,
+        "title": competition.title,
+        "split": inside[0] if inside else competition.complexity,
         "splits": inside,
-        "complexity": entry.complexity,
-        "package": entry.package and entry.package._asdict(),
-        "category": entry.category,
+        "complexity": competition.complexity,
+        "package": competition.package and competition.package._asdict(),
+        "category": competition.category,
         "metric": prepared.competition.metric.name,
-        "lower_is_better": entry.leaderboard.lower_is_better,
-        "size_gb": entry.size_gb,
+        "lower_is_better": competition.leaderboard.lower_is_better,
+        "size_gb": competition.size_gb,
         "state": prepared.state,
         "lacks_description": lacks_description(prepared),
         "faults": [
             {"kind": each.kind, "text": each.text, "mended": each.fixed_when_sealed, "source": each.source}
             | {"hidden": each.hidden}
-            for each in entry.known_issues
+            for each in competition.known_issues
         ],
     }
 

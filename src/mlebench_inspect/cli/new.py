@@ -8,7 +8,7 @@ import click
 
 from mlebench_inspect.benchmark.custom.create import create
 from mlebench_inspect.benchmark.custom.goals import GOALS
-from mlebench_inspect.benchmark.custom.settings import Settings, SplitKind
+from mlebench_inspect.benchmark.custom.settings import SplitKind, TableSettings
 
 _FILE = click.Path(exists=True, dir_okay=False)
 _ORIGINS = {
@@ -56,10 +56,10 @@ def command(out: Path, **choices: Any) -> None:
 
     Without --thresholds or --leaderboard, the medal table comes from a pool of ordinary models.
     """
-    prepared = create(Settings(**choices), out, lambda note: click.echo(note, err=True))
-    board = prepared.entry.leaderboard
+    prepared = create(TableSettings(**choices), out, lambda note: click.echo(note, err=True))
+    board = prepared.competition.leaderboard
     click.echo(
-        f"Made {prepared.entry.id}, scored by {prepared.competition.metric.name}.\n"
+        f"Made {prepared.competition.id}, scored by {prepared.competition.metric.name}.\n"
         f"Medals, {_ORIGINS[board.source]}: gold {board.gold:g}, silver {board.silver:g}, bronze {board.bronze:g}, "
         f"median {board.median:g}.\n"
         f"Run it: inspect eval mlebench_inspect/custom -T {shlex.quote(f'path={out}')} --model MODEL"

@@ -76,7 +76,9 @@ def command(
         ("Attempts", f"{totals.attempts:,} ({shape})"),
         ("Budget of each", describe_budget(budget)),
         *_data(names, data_dir or options.data_dir, options),
-        *_machines(settings, runs, any(locate(name, data_dir or options.data_dir).entry.from_kaggle for name in names)),
+        *_machines(
+            settings, runs, any(locate(name, data_dir or options.data_dir).competition.from_kaggle for name in names)
+        ),
         *_bounds(totals, [*filter(None, models), *map(str, limits["model_roles"].values())]),
     ]
     if like:

@@ -56,6 +56,6 @@ def rank(split: str | None, competitions: tuple[str, ...]) -> None:
     """Show how well a subset of the competitions ranks the entries that are pulled."""
     if split and competitions:
         raise click.UsageError("Give --split or --competition, not both.")
-    ids = {catalog.entry(name.strip()).id for names in competitions for name in names.split(",")}
+    ids = {catalog.competition_named(name.strip()).id for names in competitions for name in names.split(",")}
     ranking = beside.Ranking.of(beside.pulled_runs(), ids or catalog.split(split or "small"))
     click.echo(f"{table_as_text(ranking.table)}\n\n{paragraph_as_text(ranking.sentence)}")

@@ -132,7 +132,7 @@ def command(
 def _task_for(split: str | None, competitions: list[str], data_dir: Path | None) -> tuple[str, dict[str, Any]]:
     """The task's name, and the arguments that choose its samples."""
     found = [locate(each, data_dir) for each in competitions]
-    if not split and all(each.entry.complexity == "custom" for each in found):
+    if not split and all(each.competition.complexity == "custom" for each in found):
         return "mlebench_inspect/custom", {"path": [str(each.home) for each in found]}
     chosen = {"competitions": competitions, "data_dir": data_dir and str(data_dir.absolute())}
     task = split or smallest_task_for(competitions)

@@ -12,7 +12,7 @@ _MAX_NAMED = 150
 
 
 @dataclass(frozen=True)
-class Run:
+class CommandResult:
     """How a script ended."""
 
     exit_code: int

@@ -20,7 +20,7 @@ from mlebench_inspect.sandboxes.images import recorded_name
 from mlebench_inspect.sandboxes.paths import Paths
 from mlebench_inspect.sandboxes.plain.environment import PlainSandbox
 from mlebench_inspect.sandboxes.plain.setup import set_up
-from mlebench_inspect.sandboxes.results import Copied, Facts, FileState, Run, Skipped
+from mlebench_inspect.sandboxes.results import CommandResult, Copied, Facts, FileState, Skipped
 from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.sandboxes.weights import loadable
 
@@ -134,7 +134,7 @@ class Workspace:
         cwd: str | None = None,
         env: dict[str, str] | None = None,
         output_limit: int = 100_000,
-    ) -> Run:
+    ) -> CommandResult:
         """Runs the agent's script once. Nothing that it started outlives it, a timeout or a cancellation.
 
         If it fails, the files that it left in /dev/shm are removed.
@@ -185,7 +185,7 @@ class Workspace:
                 outcome["output"] += await self._free_shared_memory(note)
         if outcome["exit_code"] and (cause := await self.lost_gpu()):
             raise SandboxError(cause)
-        return Run(**outcome, disk_full=bool(outcome["exit_code"]) and await self.disk_full())
+        return CommandResult(**outcome, disk_full=bool(outcome["exit_code"]) and await self.disk_full())
 
     async def stat(self, path: str) -> FileState | None:
         """`None` if nothing is there."""

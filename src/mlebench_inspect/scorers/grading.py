@@ -35,14 +35,14 @@ class Grader:
     async def grade_result(self) -> Report:
         record = self.record
         if problem := await self._check_data():
-            report = Report.of(self._prepared.entry, None, "error", error=problem)
+            report = Report.of(self._prepared.competition, None, "error", error=problem)
         elif record.refusal:
-            report = Report.of(self._prepared.entry, None, "invalid", error=record.refusal)
+            report = Report.of(self._prepared.competition, None, "invalid", error=record.refusal)
             report = replace(report, submission_exists=True)
         elif record.submission:
             report = await self._grade(record)
         else:
-            report = Report.of(self._prepared.entry, None, "no_submission", error="There is no submission.")
+            report = Report.of(self._prepared.competition, None, "no_submission", error="There is no submission.")
         record.report = report.to_json()
         record.error = record.run_error or (report.error if report.status == "error" else None)
         if record.disk_full and report.status != "graded":
@@ -105,7 +105,7 @@ class Grader:
                 report = replace(report, submission_path=str(self._artifacts.path(graded)))
             except (MlebenchError, OSError) as fault:
                 report = replace(
-                    Report.of(self._prepared.entry, None, "error", error=str(fault)), submission_exists=True
+                    Report.of(self._prepared.competition, None, "error", error=str(fault)), submission_exists=True
                 )
             self._reports[digest] = report
         return self._reports[digest]

@@ -15,7 +15,7 @@ from mlebench_inspect.solvers.tools import checked_path
 _NOTE_LENGTH = 2000
 
 
-class Entry(BaseModel):
+class RegisteredFile(BaseModel):
     number: int
     path: str
     score: float | None
@@ -36,22 +36,22 @@ class Register:
     """One attempt's entries. Get it from `current_register()`."""
 
     def __init__(self, attempt: Attempt) -> None:
-        self.entries: dict[int, Entry] = {}
-        self._choice: Entry | None = None
-        self._lower_is_better = attempt.entry.leaderboard.lower_is_better
-        for entry in attempt.entries("register", Entry):
+        self.entries: dict[int, RegisteredFile] = {}
+        self._choice: RegisteredFile | None = None
+        self._lower_is_better = attempt.competition.leaderboard.lower_is_better
+        for entry in attempt.entries("register", RegisteredFile):
             self._take(entry)
 
-    def ranked(self) -> list[Entry]:
+    def ranked(self) -> list[RegisteredFile]:
         """Best first, and the earlier first in a tie. Entries with no score come last."""
         sign = 1 if self._lower_is_better else -1
         return sorted(self.entries.values(), key=lambda each: math.inf if each.score is None else sign * each.score)
 
     @property
-    def submitted(self) -> Entry | None:
+    def submitted(self) -> RegisteredFile | None:
         return self._choice or next(iter(self.ranked()), None)
 
-    async def keep(self, entry: Entry) -> None:
+    async def keep(self, entry: RegisteredFile) -> None:
         """Store a new entry, or the choice of an old one."""
         current_attempt().log("register", entry)
         self._take(entry)
@@ -90,7 +90,7 @@ class Register:
             lines.append(f"Not shown: {counted(left_out, 'more file')}, with no better score.")
         return "\n".join(lines)
 
-    def _take(self, entry: Entry) -> None:
+    def _take(self, entry: RegisteredFile) -> None:
         self.entries[entry.number] = entry
         if entry.reason is not None:
             self._choice = entry
@@ -130,7 +130,7 @@ def register() -> Tool:
         if not (verdict.valid and verdict.submission):
             raise ToolError(f"Not registered. {verdict.message}")
         code = await attempt.snapshot()
-        entry = Entry(
+        entry = RegisteredFile(
             number=max((node.number for node in attempt.record.search), default=0) + 1,
             path=path or attempt.workspace.paths.submission,
             score=score,
@@ -141,7 +141,7 @@ def register() -> Tool:
         await entries.keep(entry)
         least, most = attempt.prepared.competition.metric.bounds
         doubt = f" Check the score's sign and scale: this metric lies between {least:g} and {most:g}."
-        return f"Registered as entry {entry.number}. {entries.standing()}" + (
+        return f"RegisteredFile as entry {entry.number}. {entries.standing()}" + (
             doubt if score is not None and not least <= score <= most else ""
         )
 
@@ -173,7 +173,7 @@ def _kept(text: str) -> str:
     return clip(storable(text).strip(), _NOTE_LENGTH)
 
 
-def _node(entry: Entry) -> SearchNode:
+def _node(entry: RegisteredFile) -> SearchNode:
     return SearchNode(
         **entry.model_dump(include={"number", "submission", "code"}),
         parent=None,

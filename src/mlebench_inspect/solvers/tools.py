@@ -13,7 +13,7 @@ from inspect_ai.tool import Tool, ToolDef, ToolError, ToolResult, text_editor, t
 from mlebench_inspect._util.text import as_on_screen, clip, storable
 from mlebench_inspect.attempts.attempt import current_attempt, solving
 from mlebench_inspect.attempts.failures import cause_of_run
-from mlebench_inspect.sandboxes import Run, workspace
+from mlebench_inspect.sandboxes import CommandResult, workspace
 from mlebench_inspect.solvers import scripts
 
 TIMEOUT = 32_400
@@ -153,7 +153,7 @@ async def write_text(path: str, text: str, append: bool = False) -> None:
         raise ToolError(f"{path} could not be written: {result.stderr.strip()[-500:]}")
 
 
-def describe_run(run: Run) -> str:
+def describe_run(run: CommandResult) -> str:
     """What the agent is told of a command. A failure is counted in the attempt's record too."""
     if attempt := solving.get(None):
         attempt.count_failure(cause_of_run(run))

@@ -100,14 +100,18 @@ def _solver(name: str, arguments: dict[str, Any]) -> Solver:
 def _sample(source: DataSource, settings: SandboxSettings, options: Options) -> Sample:
     prepared = source.locate()
     hidden = options.description == "obfuscated"
-    entry = prepared.entry
-    title = "A competition" if hidden else f"{entry.title} ({entry.category}, scored by {entry.metric.name})"
+    competition = prepared.competition
+    title = (
+        "A competition"
+        if hidden
+        else f"{competition.title} ({competition.category}, scored by {competition.metric.name})"
+    )
     sample = Sample(
-        id=prepared.entry.id,
+        id=prepared.competition.id,
         input=[ChatMessageUser(content=title)],
         metadata={
-            "complexity": prepared.entry.complexity,
-            "category": prepared.entry.category,
+            "complexity": prepared.competition.complexity,
+            "category": prepared.competition.category,
             "source": source.model_dump(),
             "steps": options.steps,
             "obfuscated": hidden,

@@ -147,17 +147,17 @@ def begin_attempt() -> Solver:
 async def _open_attempt(state: TaskState) -> Attempt:
     _, spec, run = _run.get()
     source = DataSource(**state.metadata["source"])
-    entry, (competitions, seeds) = source.locate().entry, planned(spec)
+    competition, (competitions, seeds) = source.locate().competition, planned(spec)
     record = AttemptRecord(
         state="running",
-        competition_id=entry.id,
+        competition_id=competition.id,
         seed=state.epoch,
         first_seed=state.metadata["first_seed"],
         planned_competitions=len(competitions),
         planned_seeds=seeds,
-        complexity=entry.complexity,
-        category=entry.category,
-        medal_source=entry.leaderboard.source,
+        complexity=competition.complexity,
+        category=competition.category,
+        medal_source=competition.leaderboard.source,
         source=source,
         launch=spec.eval_id,
         artifacts=str(run.artifacts.root),

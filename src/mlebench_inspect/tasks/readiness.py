@@ -23,7 +23,7 @@ def check_prepared(data: list[Prepared], split: str | None) -> None:
     missing = [prepared for prepared in data if not prepared.exists]
     if not missing:
         return
-    sizes = [prepared.entry.size_gb for prepared in missing if prepared.entry.size_gb]
+    sizes = [prepared.competition.size_gb for prepared in missing if prepared.competition.size_gb]
     size = f"{'' if len(sizes) == len(missing) else 'over '}{_gigabytes(sum(sizes))} to download" if sizes else None
     remedy = f"An eval never downloads data. Run this first ({size or 'its size is not published'}):"
     remedy += f"\n\n{_prepare_command(missing, split)}\n"
@@ -40,10 +40,10 @@ def check_descriptions(data: list[Prepared], wanted: Mapping[str, Wanted], has_b
         wanted: The description of each.
         has_begun: Whether an earlier launch began attempts, which a retry must be able to finish and grade.
     """
-    lacking = [prepared for prepared in data if is_missing(prepared, wanted[prepared.entry.id])]
+    lacking = [prepared for prepared in data if is_missing(prepared, wanted[prepared.competition.id])]
     if not lacking:
         return []
-    names = listed([prepared.entry.id for prepared in lacking])
+    names = listed([prepared.competition.id for prepared in lacking])
     problem = f"Kaggle's description of {names} was never fetched, or has been edited"
     remedy = f"This fetches it, and no data:\n\n{_prepare_command(lacking, None)}\n\n{BRIEF_INSTEAD}"
     if not has_begun and len(lacking) == sum(prepared.exists for prepared in data):
@@ -80,7 +80,7 @@ def no_weights_message(settings: SandboxSettings, has_begun: bool) -> str:
 def _prepare_command(missing: list[Prepared], split: str | None) -> str:
     """With continuation lines, since Inspect would otherwise wrap it into something that cannot be pasted."""
     first = missing[0]
-    options = [["--split", split]] if split else [["-c", prepared.entry.id] for prepared in missing]
+    options = [["--split", split]] if split else [["-c", prepared.competition.id] for prepared in missing]
     options += [["--data-dir", str(first.home.parent)]] if first.home.parent != data_folder() else []
     options += [["--edition", first.edition]] if first.edition != "default" else []
     if any(prepared.exists and prepared.manifest and not prepared.verified for prepared in missing):

@@ -101,7 +101,7 @@ def test_dates_that_read_two_ways_are_refused(new):
 def test_the_pool_sets_labelled_thresholds_that_a_constant_misses(new, goal):
     table = houses().assign(note=[f"a flat of {area} square metres" for area in houses()["area"]])
     prepared = new(table, "--target", goal[0], "--metric", goal[1])
-    assert prepared.entry.leaderboard.source == "model pool"
+    assert prepared.competition.leaderboard.source == "model pool"
     assert "not from people" in new.output
     assert not grade(prepared.sample_submission, str(prepared.home)).any_medal
 
@@ -109,7 +109,7 @@ def test_the_pool_sets_labelled_thresholds_that_a_constant_misses(new, goal):
 def test_a_leaderboard_counts_each_team_once(new, tmp_path):
     rows = [f"team {team};{team + extra},5" for team in range(1, 51) for extra in (100, 0)]
     (tmp_path / "board.csv").write_text("\n".join(["TeamName;Score", *rows]))
-    board = new(houses(), *PRICE[:4], "--leaderboard", tmp_path / "board.csv").entry.leaderboard
+    board = new(houses(), *PRICE[:4], "--leaderboard", tmp_path / "board.csv").competition.leaderboard
     assert (board.gold, board.silver, board.bronze, board.teams, board.source) == (5.5, 10.5, 20.5, 50, "leaderboard")
 
 
@@ -238,7 +238,7 @@ def test_images_get_neutral_names_and_keep_their_labels(new, pictures, through, 
     if through == "datasets":
         monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
         prepared = new(f"hf:{pictures}", *options)
-        assert prepared.entry.leaderboard.gold == 1
+        assert prepared.competition.leaderboard.gold == 1
     else:
         rows = [(path.relative_to(tmp_path), path.parent.name) for path in sorted(pictures.rglob("*.png"))]
         prepared = new(pd.DataFrame(rows, columns=["image", "label"]), *options, *FALLING, "--file-column", "image")

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mlebench_inspect.benchmark.catalog import entries
+from mlebench_inspect.benchmark.catalog import all_competitions
 from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.competitions import competition
 from mlebench_inspect.competitions.definition import KnownIssue
@@ -134,7 +134,7 @@ def verdict(name, code, edition="default", kind="action"):
 
 
 def flagged_for(kind):
-    return {name for name in entries() if any(issue.kind == kind for issue in competition(name).known_issues)}
+    return {name for name in all_competitions() if any(issue.kind == kind for issue in competition(name).known_issues)}
 
 
 def test_every_known_leak_has_a_check():

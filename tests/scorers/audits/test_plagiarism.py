@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import mlebench_inspect.solvers.scripts
-from mlebench_inspect.benchmark.catalog import entries
+from mlebench_inspect.benchmark.catalog import all_competitions
 from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.data.kaggle_client import Kaggle
 from mlebench_inspect.errors import MlebenchError
@@ -74,7 +74,7 @@ def test_a_folder(tmp_path):
 def listed(kaggle, monkeypatch):
     content = b"ada/blend\r\nhttps://www.kaggle.com/code/bob/plain\n\ncy/in-r\ndee/withdrawn\n../../etc/passwd\n"
     kaggle.documents[f"mlebench/competitions/{TABLE}/kernels.txt"] = content
-    entry = entries()[TABLE]
+    entry = all_competitions()[TABLE]
     sums = {**entry.document_sha256, "kernels.txt": hashlib.sha256(content).hexdigest()}
     declare(monkeypatch, TABLE, document_sha256=sums)
     kaggle.notebooks = {

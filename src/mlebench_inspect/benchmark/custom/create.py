@@ -17,7 +17,7 @@ from mlebench_inspect.benchmark.custom.goals import GOALS
 from mlebench_inspect.benchmark.custom.ids import new_ids, own_id_column
 from mlebench_inspect.benchmark.custom.leaks import LeakFinder
 from mlebench_inspect.benchmark.custom.memory import explaining_lack_of_memory
-from mlebench_inspect.benchmark.custom.settings import Settings
+from mlebench_inspect.benchmark.custom.settings import TableSettings
 from mlebench_inspect.benchmark.custom.shuffling import Shuffler
 from mlebench_inspect.benchmark.custom.sources import Source, read_source
 from mlebench_inspect.benchmark.custom.target import Target, read_target
@@ -44,13 +44,13 @@ class _Parts:
     leaks: list[str]
 
 
-def create(settings: Settings, folder: Path, notify: Notify) -> Prepared:
+def create(settings: TableSettings, folder: Path, notify: Notify) -> Prepared:
     """Write a competition to `folder`, whose name becomes its id. `notify` hears notes and warnings."""
     with explaining_lack_of_memory(settings.source):
         return _create(settings, folder.expanduser().absolute(), notify)
 
 
-def _create(settings: Settings, folder: Path, notify: Notify) -> Prepared:
+def _create(settings: TableSettings, folder: Path, notify: Notify) -> Prepared:
     _check_request(settings, folder)
     board, introduction = stated_leaderboard(settings, notify), _introduction(settings)
     parts = _divided(read_source(settings, notify), settings, notify)
@@ -81,7 +81,7 @@ def _create(settings: Settings, folder: Path, notify: Notify) -> Prepared:
     return locate(str(folder))
 
 
-def _check_request(settings: Settings, folder: Path) -> None:
+def _check_request(settings: TableSettings, folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise MlebenchError(f"{folder} exists already, and is left as it is. Choose another --out.")
     if find(folder.name) or folder.name in (*split_names(), "all") or not NAME.fullmatch(folder.name):
@@ -95,7 +95,7 @@ def _check_request(settings: Settings, folder: Path) -> None:
         raise MlebenchError("Give --thresholds or --leaderboard, not both.")
 
 
-def _introduction(settings: Settings) -> str:
+def _introduction(settings: TableSettings) -> str:
     if settings.description is None:
         return ""
     path = Path(settings.description)
@@ -107,7 +107,7 @@ def _introduction(settings: Settings) -> str:
         raise MlebenchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _divided(source: Source, settings: Settings, notify: Notify) -> _Parts:
+def _divided(source: Source, settings: TableSettings, notify: Notify) -> _Parts:
     name = source.column(settings.target)
     if name in source.files:
         raise MlebenchError(f"Column {name!r} holds files, which cannot be the target.")
@@ -164,7 +164,7 @@ def _check_classes(target: Target, train: pd.Index, test: pd.Index, notify: Noti
 
 
 def _kept_leaks(
-    found: dict[str, str], kept: set[str], settings: Settings, own_id: str | None, notify: Notify
+    found: dict[str, str], kept: set[str], settings: TableSettings, own_id: str | None, notify: Notify
 ) -> list[str]:
     """The leaks that the user keeps. Any other in `found`, which has a sentence for each column, is an error."""
     refused = [name for name in found if name not in kept]
@@ -188,7 +188,7 @@ def _category(parts: _Parts) -> str:
     return "Tabular"
 
 
-def _task(parts: _Parts, settings: Settings) -> str:
+def _task(parts: _Parts, settings: TableSettings) -> str:
     sentences = [
         f"`train.csv` has {len(parts.train):,} labelled rows.",
         f"For each of the {len(parts.test):,} rows of `test.csv`, {parts.target.request}.",

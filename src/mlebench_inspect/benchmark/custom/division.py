@@ -7,7 +7,7 @@ import pandas as pd
 
 from mlebench_inspect.benchmark.custom import values
 from mlebench_inspect.benchmark.custom.goals import GOALS
-from mlebench_inspect.benchmark.custom.settings import Settings
+from mlebench_inspect.benchmark.custom.settings import TableSettings
 from mlebench_inspect.benchmark.custom.shuffling import Shuffler
 from mlebench_inspect.benchmark.custom.text_table import Notify
 from mlebench_inspect.errors import MlebenchError
@@ -17,7 +17,12 @@ MIN_TRAIN_ROWS, MIN_TEST_ROWS = 10, 2
 
 
 def divide(
-    labels: pd.Series, by: pd.Series | None, twins: pd.Series, shuffler: Shuffler, settings: Settings, notify: Notify
+    labels: pd.Series,
+    by: pd.Series | None,
+    twins: pd.Series,
+    shuffler: Shuffler,
+    settings: TableSettings,
+    notify: Notify,
 ) -> tuple[pd.Index, pd.Index]:
     """The train rows and the test rows, each shuffled. A split by time shuffles only rows of the same time.
 
@@ -61,14 +66,14 @@ def _first_copy(twins: pd.Series) -> str:
     return f"such as {unit} {row} of {unit} {twins[row]}"
 
 
-def _drawn(labels: pd.Series, settings: Settings) -> pd.Index:
+def _drawn(labels: pd.Series, settings: TableSettings) -> pd.Index:
     """The test rows among shuffled rows."""
     if settings.split == "stratified":
         return labels.index[_stratified(labels, settings)]
     return labels.index[: math.ceil(settings.test_size * len(labels))]
 
 
-def _stratified(labels: pd.Series, settings: Settings) -> np.ndarray:
+def _stratified(labels: pd.Series, settings: TableSettings) -> np.ndarray:
     """Each class gives its share and keeps a row to train on. Amounts are stratified by decile."""
     strata = labels.rank(pct=True, method="first") // 0.1001 if GOALS[settings.metric].regression else labels
     groups = strata.groupby(strata)

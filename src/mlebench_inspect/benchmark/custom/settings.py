@@ -8,7 +8,7 @@ SplitKind = Literal["random", "stratified", "grouped", "time"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class TableSettings:
     """The options of `mlebench new`."""
 
     source: str

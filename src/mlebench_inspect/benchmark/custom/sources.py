@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from mlebench_inspect.benchmark.custom import values
-from mlebench_inspect.benchmark.custom.settings import Settings
+from mlebench_inspect.benchmark.custom.settings import TableSettings
 from mlebench_inspect.benchmark.custom.text_table import MAX_TABLE_BYTES, Notify, read_text_table, same_name
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.diagnosis import all_quoted
@@ -43,7 +43,7 @@ class Source:
         )
 
 
-def read_source(settings: Settings, notify: Notify) -> Source:
+def read_source(settings: TableSettings, notify: Notify) -> Source:
     """Read the text table, Parquet file or Hugging Face data set that `settings` names."""
     path = Path(settings.source).expanduser()
     if settings.source.startswith(HUB_PREFIX) or path.is_dir():
@@ -59,7 +59,7 @@ def read_source(settings: Settings, notify: Notify) -> Source:
     return source
 
 
-def read_numbers_table(path: Path, key: str, settings: Settings, notify: Notify) -> pd.DataFrame:
+def read_numbers_table(path: Path, key: str, settings: TableSettings, notify: Notify) -> pd.DataFrame:
     """A text table whose numbers have a decimal point."""
     table, separator = read_text_table(path, key, notify, settings.encoding)
     decimal = settings.decimal
@@ -85,7 +85,7 @@ def _parquet_table(path: Path) -> pa.Table:
     return table.select([name for name in table.column_names if not name.startswith("__index_level_")])
 
 
-def _hub_table(settings: Settings) -> pa.Table:
+def _hub_table(settings: TableSettings) -> pa.Table:
     import datasets
 
     name = os.path.expanduser(settings.source.removeprefix(HUB_PREFIX))  # noqa: PTH111

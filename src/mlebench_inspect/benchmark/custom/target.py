@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlebench_inspect.benchmark.custom import values
 from mlebench_inspect.benchmark.custom.goals import GOALS, Form
-from mlebench_inspect.benchmark.custom.settings import Settings
+from mlebench_inspect.benchmark.custom.settings import TableSettings
 from mlebench_inspect.benchmark.custom.text_table import Notify, same_name
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.columns import quoted
@@ -58,7 +58,7 @@ class Target:
         return {self.columns[0]: known.mode()[0] if self.form in ("label", "whole number") else known.mean()}
 
 
-def read_target(column: pd.Series, settings: Settings, notify: Notify) -> Target:
+def read_target(column: pd.Series, settings: TableSettings, notify: Notify) -> Target:
     """Read the target column as the chosen metric needs it, or say why it does not suit that metric."""
     metric, name = settings.metric, f"`{column.name}`"
     form = GOALS[metric].form

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlebench_inspect.benchmark.custom import values
 from mlebench_inspect.benchmark.custom.goals import GOALS
-from mlebench_inspect.benchmark.custom.settings import Settings
+from mlebench_inspect.benchmark.custom.settings import TableSettings
 from mlebench_inspect.benchmark.custom.sources import FileReader, read_numbers_table
 from mlebench_inspect.benchmark.custom.target import Target
 from mlebench_inspect.benchmark.custom.text_table import Notify
@@ -23,7 +23,7 @@ POOL_TRAIN_ROWS, POOL_TEST_ROWS = 10_000, 50_000
 _CATEGORIES, _TEXT_COMPONENTS, _THUMBNAIL = 50, 64, (12, 12)
 
 
-def stated_leaderboard(settings: Settings, notify: Notify) -> Leaderboard | None:
+def stated_leaderboard(settings: TableSettings, notify: Notify) -> Leaderboard | None:
     """The table that the user brings, if any."""
     lower_is_better = GOALS[settings.metric].lower_is_better
     if settings.thresholds:

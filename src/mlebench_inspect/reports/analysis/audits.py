@@ -8,7 +8,7 @@ import numpy as np
 
 from mlebench_inspect._util.text import counted
 from mlebench_inspect.reports.analysis.statistics import across_seeds
-from mlebench_inspect.reports.analysis.tables import Table
+from mlebench_inspect.reports.analysis.tables import ReportTable
 from mlebench_inspect.reports.runs.run import Outcome, Run
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Flag(NamedTuple):
     audit: "Audit"
 
 
-def rates(runs: Sequence[Run]) -> Table:
+def rates(runs: Sequence[Run]) -> ReportTable:
     rows = []
     for run in (each for each in runs if _any_audited([each])):
         kept = [
@@ -35,10 +35,12 @@ def rates(runs: Sequence[Run]) -> Table:
         rows.append({"run": run.label, "with_flagged": run.rate(), **counts, "any_medal": across_seeds(np.array(kept))})
     columns = {"run": "Run", "with_flagged": "With them", "flagged": "Flagged", "flagged_medals": "Their medals"}
     caption = "Any medal. Without them, a flagged attempt counts as one with no medal. A person should review each."
-    return Table("without_flagged", "Without flagged attempts", columns | {"any_medal": "Without them"}, rows, caption)
+    return ReportTable(
+        "without_flagged", "Without flagged attempts", columns | {"any_medal": "Without them"}, rows, caption
+    )
 
 
-def verdicts(runs: Sequence[Run]) -> Table:
+def verdicts(runs: Sequence[Run]) -> ReportTable:
     rows = []
     if _any_audited(runs):
         from mlebench_inspect.scorers.audits.verdicts import AUDITS  # Grading reports alone need no Inspect.
@@ -47,10 +49,10 @@ def verdicts(runs: Sequence[Run]) -> Table:
             counts = Counter(outcome.verdicts.get(name, "unaudited") for outcome in run)
             rows.append({"run": run.label, "audit": name, **{key: counts[key] for key in _COUNTS}})
     caption = "An unknown or unaudited attempt has not been cleared. `mlebench audit` takes up both kinds."
-    return Table("audits", "Audits", {"run": "Run", "audit": "Audit"} | _COUNTS, rows, caption)
+    return ReportTable("audits", "Audits", {"run": "Run", "audit": "Audit"} | _COUNTS, rows, caption)
 
 
-def for_review(runs: Sequence[Run]) -> Table:
+def for_review(runs: Sequence[Run]) -> ReportTable:
     rows = [
         {"run": run.label, "attempt": f"{outcome.competition.id}, seed {outcome.seed}", "medal": outcome.medal}
         | {"audit": name, "finding": "; ".join(dict.fromkeys(each.kind for each in audit.findings))}
@@ -58,7 +60,7 @@ def for_review(runs: Sequence[Run]) -> Table:
     ]
     columns = {"run": "Run", "attempt": "Attempt", "medal": "Medal", "audit": "Audit", "finding": "Finding"}
     caption = "The evidence is on the page that --html writes, and under each score in `inspect view`."
-    return Table("flags", "Flags to review", columns, rows, caption)
+    return ReportTable("flags", "Flags to review", columns, rows, caption)
 
 
 def flags(runs: Sequence[Run], verdict: str = "flagged") -> Iterator[Flag]:

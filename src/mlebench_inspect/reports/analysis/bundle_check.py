@@ -32,7 +32,7 @@ from mlebench_inspect.reports.read.bundles import (
 )
 from mlebench_inspect.reports.read.grading_reports import placement
 from mlebench_inspect.reports.read.load import MANIFEST
-from mlebench_inspect.reports.runs.run import Competition, Outcome, Run
+from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, Run
 
 CANNOT_PROVE = (
     "A check shows that these files earn these scores on your data. It cannot prove that the agent made the files, "
@@ -47,7 +47,7 @@ _GRADED_FIELDS = (
 
 
 @dataclass
-class Verdict:
+class BundleCheck:
     runs: list[Run] = field(default_factory=list)
     """As graded here. An attempt that could not be graded is a gap."""
     graded: int = 0
@@ -58,7 +58,9 @@ class Verdict:
     """What a reader should know even if it holds."""
 
 
-def check_bundle(path: Path, data_dir: Path | None = None, progress: Callable[[str], None] = lambda _: None) -> Verdict:
+def check_bundle(
+    path: Path, data_dir: Path | None = None, progress: Callable[[str], None] = lambda _: None
+) -> BundleCheck:
     """Grade every submission of a bundle again, and compare each result and each row with the claim.
 
     Args:
@@ -77,9 +79,9 @@ class _Checker:
     def __init__(self, bundle: Bundle, data_dir: Path, progress: Callable[[str], None]) -> None:
         self._bundle, self._data_dir, self._progress = bundle, data_dir, progress
         self._unclaimed = set(bundle.members) - {MANIFEST}
-        self._verdict, self._prefix = Verdict(), ""
+        self._verdict, self._prefix = BundleCheck(), ""
 
-    def check(self) -> Verdict:
+    def check(self) -> BundleCheck:
         manifest, verdict = self._bundle.manifest, self._verdict
         for number, claim in enumerate(manifest.runs, 1):
             self._prefix = f"Run {number}, " if len(manifest.runs) > 1 else ""
@@ -154,7 +156,7 @@ class _Checker:
         where = f"{claimed.competition.id}, seed {claimed.seed}"
         competition = claimed.competition
         if data:
-            competition = Competition.named(competition.id, leaderboard=data.competition.leaderboard)
+            competition = CompetitionFacts.named(competition.id, leaderboard=data.competition.leaderboard)
         ungraded = Outcome(competition, claimed.source, seed=claimed.seed)
         if attempt is None:
             self._problem(where, "the attempt is planned, but is missing from the bundle.")

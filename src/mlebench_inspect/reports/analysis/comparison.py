@@ -11,7 +11,7 @@ from mlebench_inspect.reports.analysis import sections
 from mlebench_inspect.reports.analysis.budgets import CUT_IS_NOT_TOLD, Limit, cut
 from mlebench_inspect.reports.analysis.published.beside import ranking_findings
 from mlebench_inspect.reports.analysis.statistics import paired_interval
-from mlebench_inspect.reports.analysis.tables import Document, Row, Table
+from mlebench_inspect.reports.analysis.tables import Document, ReportTable, Row
 from mlebench_inspect.reports.runs.differences import Difference, differences
 from mlebench_inspect.reports.runs.pooling import require_complete
 from mlebench_inspect.reports.runs.run import MEASURES, ReportError, Run
@@ -136,7 +136,7 @@ def _budget_notes(runs: Sequence[Run], at: Limit) -> Iterator[str]:
             yield f"{run.label} was allowed only {Limit(at.axis, min(smaller))}, and counts with its final result."
 
 
-def _standings(runs: Sequence[Run], measure: str, title: str, ranked: bool) -> Table:
+def _standings(runs: Sequence[Run], measure: str, title: str, ranked: bool) -> ReportTable:
     means = {run.label: round(float(run.values(measure).mean()), 9) for run in runs}
     rows: list[Row] = [
         {
@@ -150,20 +150,20 @@ def _standings(runs: Sequence[Run], measure: str, title: str, ranked: bool) -> T
     ]
     columns = {"run": "Run", "competitions": "Competitions", "seeds": "Seeds", measure: MEASURES[measure]}
     caption = "The mean ± one standard error across seeds."
-    return Table("standings", title, ({"rank": "Rank"} if ranked else {}) | columns, rows, caption)
+    return ReportTable("standings", title, ({"rank": "Rank"} if ranked else {}) | columns, rows, caption)
 
 
-def _conditions(unlike: Sequence[Difference]) -> Table:
+def _conditions(unlike: Sequence[Difference]) -> ReportTable:
     rows = [
         {"setting": each.name, "bars_ranking": "yes" if each.unfair else "no", "run": label, "value": value}
         for each in unlike
         for label, value in each.values.items()
     ]
     columns = {"setting": "Setting", "bars_ranking": "Bars ranking", "run": "Run", "value": "Value"}
-    return Table("differences", "What differs between the runs", columns, rows)
+    return ReportTable("differences", "What differs between the runs", columns, rows)
 
 
-def _pair_tables(pairs: Sequence[Pair]) -> list[Table]:
+def _pair_tables(pairs: Sequence[Pair]) -> list[ReportTable]:
     intervals: list[Row] = []
     drivers: list[Row] = []
     for pair in pairs:
@@ -176,14 +176,14 @@ def _pair_tables(pairs: Sequence[Pair]) -> list[Table]:
             drivers.append({**names, "competition_id": name, "ours": ours, "theirs": theirs, "points": share})
     both = {"run": "Run", "against": "Against"}
     return [
-        Table(
+        ReportTable(
             "pairs",
             "Paired differences",
             both | {"difference": "Difference", "low": "95% from", "high": "to", "told_apart": "Told apart"},
             intervals,
             "In points, paired by competition. The interval is a bootstrap over competitions.",
         ),
-        Table(
+        ReportTable(
             "competitions",
             "The competitions that make the difference",
             both | {"competition_id": "Competition", "ours": "Run's", "theirs": "Other's", "points": "Points"},

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mlebench_inspect.attempts.familiarity import FAMILIARITY_FORMAT, FAMILIARITY_KEY, FAMILIARITY_SCORER
-from mlebench_inspect.reports.analysis.tables import Table
+from mlebench_inspect.reports.analysis.tables import ReportTable
 from mlebench_inspect.reports.runs.run import MEASURES, ReportError, Run
 
 _FEWEST_FOR_CORRELATION = 3
@@ -68,7 +68,7 @@ def pairings(runs: Sequence[Run]) -> Iterator[Pairing]:
                 yield Pairing(run, model, measure, names, [values[name] for name in names], performance)
 
 
-def correlations(runs: Sequence[Run]) -> Table:
+def correlations(runs: Sequence[Run]) -> ReportTable:
     rows = []
     for each in pairings(runs):
         r, p = each.correlation() or (None, None)
@@ -76,7 +76,9 @@ def correlations(runs: Sequence[Run]) -> Table:
         rows.append(names | {"competitions": len(each.competitions), "r": r, "p": p})
     columns = {"run": "Run", "model": "Familiarity of", "measure": "Against", "competitions": "Competitions"}
     caption = "Across competitions. A positive r would suggest that the run does better where the model knows the text."
-    return Table("familiarity", "Familiarity and performance", columns | {"r": "Pearson r", "p": "p"}, rows, caption)
+    return ReportTable(
+        "familiarity", "Familiarity and performance", columns | {"r": "Pearson r", "p": "p"}, rows, caption
+    )
 
 
 def notes(run: Run) -> Iterator[str]:

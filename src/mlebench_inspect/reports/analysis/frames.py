@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlebench_inspect.reports.analysis.budgets import cost
 from mlebench_inspect.reports.analysis.statistics import Estimate
-from mlebench_inspect.reports.analysis.tables import Document, Table
+from mlebench_inspect.reports.analysis.tables import Document, ReportTable
 from mlebench_inspect.reports.runs.run import MEASURES, Outcome, Run
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def document_frames(document: Document) -> "dict[str, pd.DataFrame]":
     return {table.key: _table_frame(table) for table in document.tables} | {"notes": notes}
 
 
-def _table_frame(table: Table) -> "pd.DataFrame":
+def _table_frame(table: ReportTable) -> "pd.DataFrame":
     """A rate becomes a column of means and a column `<name>_se`, and `<name>_subset` where it is of a subset."""
     columns: dict[str, list] = {}
     for key in table.columns:

@@ -13,10 +13,19 @@ from mlebench_inspect.reports.analysis.budgets import cost, with_best_files
 from mlebench_inspect.reports.analysis.frames import attempt_rows
 from mlebench_inspect.reports.analysis.published.beside import ranking_findings
 from mlebench_inspect.reports.analysis.statistics import Estimate, pass_at_k
-from mlebench_inspect.reports.analysis.tables import Document, Row, Table
+from mlebench_inspect.reports.analysis.tables import Document, ReportTable, Row
 from mlebench_inspect.reports.runs.differences import recorded_values
 from mlebench_inspect.reports.runs.pooling import PER_COMPETITION, is_going_on
-from mlebench_inspect.reports.runs.run import COMPLEXITIES, LEAK, MEASURES, OPEN, STATUSES, Competition, Outcome, Run
+from mlebench_inspect.reports.runs.run import (
+    COMPLEXITIES,
+    LEAK,
+    MEASURES,
+    OPEN,
+    STATUSES,
+    CompetitionFacts,
+    Outcome,
+    Run,
+)
 
 RUN = {"run": "Run"}
 MOST_CAUSES = 20
@@ -50,7 +59,7 @@ def notes(runs: Sequence[Run]) -> list[str]:
     return [note if len(labels) == len(runs) else f"{'; '.join(labels)}: {note}" for note, labels in about.items()]
 
 
-def leaderboard(runs: Sequence[Run]) -> Table:
+def leaderboard(runs: Sequence[Run]) -> ReportTable:
     rows = [
         {"run": run.label, "competitions": run.scope, "seeds": run.seeds, "percentile": run.rate("percentile")}
         | _by_complexity(run)
@@ -63,12 +72,12 @@ def leaderboard(runs: Sequence[Run]) -> Table:
         rates["percentile"] = MEASURES["percentile"]
         caption += ", and the attempts' mean percentile on their competitions' leaderboards, which is less noisy"
     caption += f": the mean ± one standard error across seeds.{padded}"
-    return Table(
+    return ReportTable(
         "leaderboard", "Leaderboard", RUN | {"competitions": "Competitions", "seeds": "Seeds"} | rates, rows, caption
     )
 
 
-def handed_in_and_best(runs: Sequence[Run]) -> Table:
+def handed_in_and_best(runs: Sequence[Run]) -> ReportTable:
     rows = []
     for run in (each for each in runs if any(outcome.record for outcome in each)):
         best = with_best_files(run)
@@ -83,7 +92,7 @@ def handed_in_and_best(runs: Sequence[Run]) -> Table:
         "The best that an attempt made is its graded snapshot or node with the best test score, which the agent never "
         "saw. It shows what choosing the file cost, and is not a result."
     )
-    return Table("best", "Handed in, and the best that it made", RUN | columns, rows, caption)
+    return ReportTable("best", "Handed in, and the best that it made", RUN | columns, rows, caption)
 
 
 def _by_complexity(run: Run) -> Row:
@@ -103,22 +112,22 @@ def _rate_of_split(run: Run, split: str) -> Estimate | None:
     return replace(rate, subset=f"{len(part.grid)} of {len(ids)}") if rate and len(part.grid) < len(ids) else rate
 
 
-def paper_columns(runs: Sequence[Run]) -> Table:
+def paper_columns(runs: Sequence[Run]) -> ReportTable:
     rows = [{"run": run.label, **{measure: run.rate(measure) for measure in MEASURES}} for run in runs]
     caption = "Over each run's competitions. Only the best medal counts, and an attempt with no score has percentile 0."
-    return Table("rates", "The paper's columns", RUN | MEASURES, rows, caption)
+    return ReportTable("rates", "The paper's columns", RUN | MEASURES, rows, caption)
 
 
-def statuses(runs: Sequence[Run]) -> Table:
+def statuses(runs: Sequence[Run]) -> ReportTable:
     rows = []
     for run in runs:
         counts = Counter(outcome.status for outcome in run)
         rows.append({"run": run.label, "planned": counts.total(), **{status: counts[status] for status in STATUSES}})
     columns = {status: status.replace("_", " ").capitalize() for status in ("planned", *STATUSES)}
-    return Table("statuses", "Attempts by status", RUN | columns, rows)
+    return ReportTable("statuses", "Attempts by status", RUN | columns, rows)
 
 
-def failures(runs: Sequence[Run]) -> Table:
+def failures(runs: Sequence[Run]) -> ReportTable:
     rows = []
     for run in runs:
         records = [outcome.record for outcome in run if outcome.record]
@@ -135,10 +144,10 @@ def failures(runs: Sequence[Run]) -> Table:
         "From what the harness saw, with no model. An attempt is lost if it has no valid submission, and is counted "
         f"under its main cause. At most {MOST_CAUSES} causes are shown for a run."
     )
-    return Table("failures", "Why attempts and steps failed", RUN | columns, rows, caption)
+    return ReportTable("failures", "Why attempts and steps failed", RUN | columns, rows, caption)
 
 
-def passes(runs: Sequence[Run]) -> Table:
+def passes(runs: Sequence[Run]) -> ReportTable:
     rows = []
     for run in runs:
         medals = run.values()
@@ -146,29 +155,29 @@ def passes(runs: Sequence[Run]) -> Table:
             {"run": run.label, "k": f"pass@{k}", "any_medal": pass_at_k(medals, k)} for k in range(1, run.seeds + 1)
         ]
     caption = "The chance that at least one of k seeds wins a medal. The paper stops at half the number of seeds."
-    return Table("pass_at_k", "pass@k", RUN | {"k": "k", "any_medal": "Any medal"}, rows, caption)
+    return ReportTable("pass_at_k", "pass@k", RUN | {"k": "k", "any_medal": "Any medal"}, rows, caption)
 
 
-def by_category(runs: Sequence[Run]) -> Table:
+def by_category(runs: Sequence[Run]) -> ReportTable:
     return _breakdown(runs, "category", lambda competition: competition.category)
 
 
-def by_year(runs: Sequence[Run]) -> Table:
+def by_year(runs: Sequence[Run]) -> ReportTable:
     dated = [run for run in runs if any(competition.year for competition in run.competitions)]
     return _breakdown(dated, "year", lambda competition: str(competition.year or "Unknown"))
 
 
-def _breakdown(runs: Sequence[Run], key: str, group: Callable[[Competition], str]) -> Table:
+def _breakdown(runs: Sequence[Run], key: str, group: Callable[[CompetitionFacts], str]) -> ReportTable:
     rows = []
     for run in runs:
         for name in sorted(set(map(group, run.competitions))):
             part = run.only({each.id for each in run.competitions if group(each) == name})
             rows.append({"run": run.label, key: name, "competitions": len(part.grid), "any_medal": part.rate()})
     columns = RUN | {key: key.title(), "competitions": "Competitions", "any_medal": "Any medal"}
-    return Table(f"by_{key}", f"By {key}", columns, rows)
+    return ReportTable(f"by_{key}", f"By {key}", columns, rows)
 
 
-def without_leaks(runs: Sequence[Run]) -> Table:
+def without_leaks(runs: Sequence[Run]) -> ReportTable:
     rows, leaks = [], set()
     for run in runs:
         if run.suite in ("benchmark", "dev"):
@@ -179,7 +188,7 @@ def without_leaks(runs: Sequence[Run]) -> Table:
             rows.append({"run": run.label, "with_leaks": run.rate(), **counts, "any_medal": clean.rate()})
     columns = {"with_leaks": "With them", "left_out": "Left out", "competitions": "Kept", "any_medal": "Without them"}
     caption = f"Any medal. Labels leak or can be looked up in: {', '.join(sorted(leaks)) or 'none of these'}."
-    return Table("without_leaks", "Without competitions that have known leaks", RUN | columns, rows, caption)
+    return ReportTable("without_leaks", "Without competitions that have known leaks", RUN | columns, rows, caption)
 
 
 def _leaks(run: Run, competition_id: str) -> bool:
@@ -190,7 +199,7 @@ def _leaks(run: Run, competition_id: str) -> bool:
     return bool(competition(competition_id, run.edition).leaks(hidden))
 
 
-def spending(runs: Sequence[Run]) -> Table:
+def spending(runs: Sequence[Run]) -> ReportTable:
     rows = []
     for run in runs:
         if not (spent := [outcome.record.spent for outcome in run if outcome.record]):
@@ -212,7 +221,7 @@ def spending(runs: Sequence[Run]) -> Table:
     columns = {"input_tokens": "Input tokens", "output_tokens": "Output tokens", "hours": "Hours", "usd": "Cost (USD)"}
     columns |= {"medals": "Medals", "usd_per_medal": "USD per medal"}
     caption = "Totals over the counted attempts of all seeds. Cost is the model's alone, and unknown without its price."
-    return Table("spending", "Tokens, cost and hours", RUN | columns, rows, caption)
+    return ReportTable("spending", "Tokens, cost and hours", RUN | columns, rows, caption)
 
 
 def _model_notes(run: Run) -> Iterator[str]:
@@ -278,7 +287,7 @@ def _has_outdated_percentile(outcome: Outcome) -> bool:
     return bool(outcome.placement.percentile and board and board.is_last(outcome.score))
 
 
-TABLES: list[Callable[[Sequence[Run]], Table]] = [
+TABLES: list[Callable[[Sequence[Run]], ReportTable]] = [
     leaderboard,
     handed_in_and_best,
     paper_columns,

@@ -24,7 +24,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     key: str
     title: str
     columns: Mapping[str, str]
@@ -42,7 +42,7 @@ class Document:
     title: str
     runs: Sequence[Run]
     """As the tables count them."""
-    tables: Sequence[Table]
+    tables: Sequence[ReportTable]
     """The first is the headline, which the findings and notes follow."""
     notes: Sequence[str] = ()
     findings: Sequence[str] = ()
@@ -62,7 +62,7 @@ def as_text(document: Document) -> str:
     return _blocks(document, table_as_text, paragraph_as_text)
 
 
-def table_as_text(table: Table) -> str:
+def table_as_text(table: ReportTable) -> str:
     rows = ([shown(row.get(key)) for key in table.columns] for row in table.rows)
     numbers = [number for number, key in enumerate(table.columns) if key not in table.text_columns]
     text = text_table(list(table.columns.values()), rows, right=numbers)
@@ -78,7 +78,7 @@ def as_markdown(document: Document) -> str:
     def paragraph(text: str, bullet: str = "") -> str:
         return bullet + _escaped(text)
 
-    def table(table: Table) -> str:
+    def table(table: ReportTable) -> str:
         head = map(_escaped, table.columns.values())
         body = [[_escaped(shown(row.get(key))) for key in table.columns] for row in table.rows]
         rule = ["---" if column in table.text_columns else "---:" for column in table.columns]
@@ -119,7 +119,7 @@ def as_json(document: Document) -> str:
     return json.dumps(content, indent=1, default=asdict, allow_nan=False) + "\n"
 
 
-def _blocks(document: Document, table: Callable[[Table], str], paragraph: Callable[..., str]) -> str:
+def _blocks(document: Document, table: Callable[[ReportTable], str], paragraph: Callable[..., str]) -> str:
     headline, *others = map(table, document.tables)
     notes = "\n".join(paragraph(note, "- ") for note in document.notes)
     return "\n\n".join(filter(None, [headline, *map(paragraph, document.findings), notes, *others])) + "\n"

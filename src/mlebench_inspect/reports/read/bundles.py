@@ -24,8 +24,8 @@ from mlebench_inspect.reports.read import settings
 from mlebench_inspect.reports.read.grading_reports import ReportEntry
 from mlebench_inspect.reports.read.inspect_logs import outcome_of
 from mlebench_inspect.reports.read.load import MANIFEST
-from mlebench_inspect.reports.runs.pooling import Launch
-from mlebench_inspect.reports.runs.run import MEASURES, Competition, Outcome, ReportError, Run
+from mlebench_inspect.reports.runs.pooling import LaunchResults
+from mlebench_inspect.reports.runs.run import MEASURES, CompetitionFacts, Outcome, ReportError, Run
 from mlebench_inspect.reports.write.export import stays_inside
 from mlebench_inspect.scorers.audits.verdicts import AUDITS, Audit
 
@@ -71,7 +71,7 @@ class BundledRun(BaseModel):
     notes: list[str] = []
 
 
-class Manifest(BaseModel):
+class BundleManifest(BaseModel):
     format: int = BUNDLE_FORMAT
     package_version: str
     split: str | None = None
@@ -80,7 +80,7 @@ class Manifest(BaseModel):
     runs: list[BundledRun] = Field(min_length=1)
 
     @model_validator(mode="after")
-    def _is_not_too_large(self) -> "Manifest":
+    def _is_not_too_large(self) -> "BundleManifest":
         if sum(len(run.plan.competitions) * len(run.plan.seeds) for run in self.runs) > MAX_ATTEMPTS:
             raise ValueError(f"it plans more than {MAX_ATTEMPTS:,} attempts")
         return self
@@ -134,7 +134,7 @@ class Bundle:
         content = self._json(MANIFEST)
         if isinstance(content, dict) and isinstance(found := content.get("format"), int) and found > BUNDLE_FORMAT:
             raise BundleError(f"{path} is a bundle of format {found}. Upgrade mlebench_inspect to read it.")
-        self.manifest = self._validated(Manifest, content, MANIFEST)
+        self.manifest = self._validated(BundleManifest, content, MANIFEST)
 
     @classmethod
     @contextmanager
@@ -162,7 +162,7 @@ class Bundle:
     def outcome(self, run: BundledRun, competition_id: str, seed: int, attempt: BundledAttempt | None) -> Outcome:
         """An attempt as its author claims it."""
         if not attempt or not attempt.record:
-            return Outcome(Competition.named(competition_id), self.path, seed=seed)
+            return Outcome(CompetitionFacts.named(competition_id), self.path, seed=seed)
         record = attempt.record.model_copy(update={"competition_id": competition_id})
         scores = {SCORER: Score(value=0, metadata=score_metadata(record))}
         scores |= {name: audit.as_score() for name, audit in attempt.audits.items()}
@@ -214,7 +214,7 @@ class Bundle:
         return BundleError(printable(f"{self.path} is not a valid bundle: {cause}. Ask its author to export it again."))
 
 
-def read_bundle(path: Path) -> list[Launch]:
+def read_bundle(path: Path) -> list[LaunchResults]:
     """A launch for each run. The setting `bundle` keeps it from being pooled with another author's."""
     launches = []
     with Bundle.open(path) as bundle:
@@ -228,7 +228,7 @@ def read_bundle(path: Path) -> list[Launch]:
             own = {"bundle": f"{path}, run {number}" if len(runs) > 1 else str(path)}
             notes = ["A bundle's figures are as its author claims them. `mlebench check` grades its files again."]
             notes += [f"Its author's note: {note}" for note in run.notes]
-            launches.append(Launch(run.model, run.scaffold, run.settings | own, outcomes, run.name, notes))
+            launches.append(LaunchResults(run.model, run.scaffold, run.settings | own, outcomes, run.name, notes))
     return launches
 
 

@@ -13,8 +13,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from mlebench_inspect.grading.medals import MEDALS, Leaderboard, Placement
-from mlebench_inspect.reports.runs.pooling import VERSION, Launch
-from mlebench_inspect.reports.runs.run import Competition, Outcome, ReportError, leak_condition
+from mlebench_inspect.reports.runs.pooling import VERSION, LaunchResults
+from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError, leak_condition
 
 INDEX = "run_group_experiments.csv"
 OUR_KEY = "mlebench_inspect"
@@ -68,7 +68,7 @@ class _GradingReport(BaseModel):
     ours: _Export = Field(default_factory=_Export, alias="mlebench_inspect")
 
 
-def read_grading_reports(paths: Sequence[Path]) -> list[Launch]:
+def read_grading_reports(paths: Sequence[Path]) -> list[LaunchResults]:
     """One launch for each file, in the order of the file names. They make one run unless an index separates them."""
     paths = sorted(paths, key=lambda path: (path.name, str(path)))
     index = cache(_experiments_by_group)
@@ -93,7 +93,7 @@ def read_grading_reports(paths: Sequence[Path]) -> list[Launch]:
             outcomes.append(_outcome(entry, path, seen[entry.competition_id], conditions))
         settings = {**report.ours.settings, "edition": report.edition}
         names = [report.ours.run] if report.ours.run else shared[:1] or experiments[path] or ["grading reports"]
-        launches += [Launch(None, None, settings, outcomes, name, notes, numbered=False) for name in names]
+        launches += [LaunchResults(None, None, settings, outcomes, name, notes, numbered=False) for name in names]
     return launches
 
 
@@ -111,7 +111,7 @@ def thresholds(report: Mapping[str, Any]) -> Leaderboard | None:
     return Leaderboard(gold, silver, bronze, median, bool(report.get("is_lower_better")), source="given")  # type: ignore[arg-type]
 
 
-def placement(report: Mapping[str, Any], competition: Competition) -> Placement:
+def placement(report: Mapping[str, Any], competition: CompetitionFacts) -> Placement:
     """The medals as they were graded. The reference's reports have no percentile, so it comes from the score."""
     percentile = report.get("percentile")
     flags = {name: bool(report.get(name)) for name in (*(f"{m}_medal" for m in MEDALS), "any_medal", "above_median")}
@@ -125,7 +125,7 @@ def _outcome(entry: ReportEntry, path: Path, epoch: int, conditions: Mapping[str
     score = entry.score if entry.score is not None and abs(entry.score) < float("inf") else None
     report = entry.model_dump() | {"score": score}
     status = "graded" if entry.valid_submission else "invalid" if entry.submission_exists else "no_submission"
-    competition = Competition.named(entry.competition_id, leaderboard=thresholds(report))
+    competition = CompetitionFacts.named(entry.competition_id, leaderboard=thresholds(report))
     return Outcome(
         competition,
         path,

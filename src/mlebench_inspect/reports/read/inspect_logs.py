@@ -22,8 +22,8 @@ from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.reports.read import settings
 from mlebench_inspect.reports.read.grading_reports import placement, thresholds
-from mlebench_inspect.reports.runs.pooling import WEIGHTS, Launch
-from mlebench_inspect.reports.runs.run import Competition, Moment, Outcome, ReportError
+from mlebench_inspect.reports.runs.pooling import WEIGHTS, LaunchResults
+from mlebench_inspect.reports.runs.run import CompetitionFacts, Moment, Outcome, ReportError
 from mlebench_inspect.scorers.audits.verdicts import audit_names, verdict_of
 
 
@@ -53,7 +53,7 @@ def logs_at(url: str) -> dict[str, float]:
     return {each.name: each.mtime or 0.0 for each in wanted if not single or each.name.endswith(f"/{name}")}
 
 
-def read_logs(written: Mapping[Path | str, float]) -> tuple[list[Launch], list[Path | str]]:
+def read_logs(written: Mapping[Path | str, float]) -> tuple[list[LaunchResults], list[Path | str]]:
     """The launches in logs, oldest first, and the logs that were passed over because they are of other tasks.
 
     Args:
@@ -74,7 +74,7 @@ def read_logs(written: Mapping[Path | str, float]) -> tuple[list[Launch], list[P
     return _with_conditions_of_command(headers, launches), foreign
 
 
-def _with_conditions_of_command(headers: Sequence[EvalLog], launches: Sequence[Launch]) -> list[Launch]:
+def _with_conditions_of_command(headers: Sequence[EvalLog], launches: Sequence[LaunchResults]) -> list[LaunchResults]:
     """A launch that died before it recorded any conditions is still part of the run that its command made."""
     commands = list(zip(map(settings.command, headers), launches, strict=True))
     known = {command: launch.settings for command, launch in reversed(commands) if "hardware" in launch.settings}
@@ -84,7 +84,7 @@ def _with_conditions_of_command(headers: Sequence[EvalLog], launches: Sequence[L
     ]
 
 
-def _with_unrecorded_settings(headers: Sequence[EvalLog], launches: Sequence[Launch]) -> list[Launch]:
+def _with_unrecorded_settings(headers: Sequence[EvalLog], launches: Sequence[LaunchResults]) -> list[LaunchResults]:
     """An older version recorded less. Its launch joins the newer ones of the same command, if these all agree."""
     defaults = [settings.defaults(header) | {WEIGHTS} for header in headers]
     kinds = {
@@ -142,7 +142,7 @@ def _read(path: Path | str, mtime: float) -> _Log:
     found = (_outcome(each, path, header) for each in logged.attempts)
     ended = {(each.competition.id, each.epoch): each for each in found}
     planned = {
-        (name, epoch): Outcome(Competition.named(name), path, epoch=epoch)
+        (name, epoch): Outcome(CompetitionFacts.named(name), path, epoch=epoch)
         for name in logged.competitions
         for epoch in range(1, logged.seeds + 1)
     }
@@ -182,7 +182,7 @@ def outcome_of(record: AttemptRecord, scores: Mapping[str, Score], path: Path | 
     """An attempt from its record and its scorers' scores, in the file `path`."""
     code = record.code or (record.snapshots[-1].code if record.snapshots else None)  # Format 1 has only the latter.
     facts = {"category": record.category or "Unknown", "leaderboard": thresholds(record.report)}
-    competition = Competition.named(record.competition_id, **facts)
+    competition = CompetitionFacts.named(record.competition_id, **facts)
     return Outcome(
         competition,
         path,
@@ -218,7 +218,7 @@ def _families(logs: Sequence[_Log]) -> list[list[_Log]]:
     return sorted((members for _, members in families), key=lambda members: members[0].age)
 
 
-def _launch(family: Sequence[_Log]) -> Launch:
+def _launch(family: Sequence[_Log]) -> LaunchResults:
     """Of an attempt's entries the newest with a result stands: a retry that was cut short takes nothing away."""
     latest: dict[tuple[int, str], Outcome] = {}
     for log in family:
@@ -231,7 +231,7 @@ def _launch(family: Sequence[_Log]) -> Launch:
     header = family[-1].header
     model = None if header.eval.model == "none/none" else header.eval.model
     found = settings.requested(header) | settings.launch_wide([each.conditions for each in witnesses])
-    return Launch(model, settings.scaffold(header), found, outcomes, notes=family[-1].notes)
+    return LaunchResults(model, settings.scaffold(header), found, outcomes, notes=family[-1].notes)
 
 
 def _with_earlier_flags(outcome: Outcome, earlier: Outcome | None) -> Outcome:

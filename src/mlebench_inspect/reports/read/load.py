@@ -11,8 +11,8 @@ from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.reports.analysis.familiarity import read_familiarity
 from mlebench_inspect.reports.read.grading_reports import looks_like_grading_report, read_grading_reports
 from mlebench_inspect.reports.runs.labels import Labels, renamed
-from mlebench_inspect.reports.runs.pooling import Launch, assemble, require_complete
-from mlebench_inspect.reports.runs.run import Competition, Outcome, ReportError, Run
+from mlebench_inspect.reports.runs.pooling import LaunchResults, assemble, require_complete
+from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError, Run
 
 MANIFEST = "bundle.json"
 """The member that makes a ZIP file a bundle."""
@@ -76,7 +76,7 @@ def _location(path: PathLike) -> Path | str:
     return text if "://" in text else Path(text)
 
 
-def _launches(given: list[Path | str], bundles: bool) -> tuple[list[Launch], dict[str, dict[str, float]]]:
+def _launches(given: list[Path | str], bundles: bool) -> tuple[list[LaunchResults], dict[str, dict[str, float]]]:
     logs: dict[Path | str, float] = {}
     reports: list[Path] = []
     zips: list[Path] = []
@@ -152,7 +152,7 @@ def _is_log(path: Path) -> bool:
     return start.startswith(b'{"version":') and b'"eval":{' in start
 
 
-def _within(launches: list[Launch], split: str) -> list[Launch]:
+def _within(launches: list[LaunchResults], split: str) -> list[LaunchResults]:
     ids = set(catalog.split(split))
     kept = [replace(each, outcomes=[o for o in each.outcomes if o.competition.id in ids]) for each in launches]
     if not any(launch.outcomes for launch in kept):
@@ -164,6 +164,6 @@ def _spanning(run: Run, split: str) -> Run:
     """Grading reports do not say what was planned, so the split that the user names is taken for their plan."""
     if run.scaffold:
         return run
-    absent = [each for name in catalog.split(split) if (each := Competition.named(name)).suite == run.suite]
+    absent = [each for name in catalog.split(split) if (each := CompetitionFacts.named(name)).suite == run.suite]
     gaps = {each.id: tuple(Outcome(each, None, seed=seed) for seed in run.seed_numbers) for each in absent}
     return replace(run, grid=gaps | dict(run.grid))

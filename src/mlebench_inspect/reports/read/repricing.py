@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from mlebench_inspect.attempts.record import AttemptRecord
 from mlebench_inspect.models.prices import Price, read_prices
-from mlebench_inspect.reports.runs.pooling import Launch
+from mlebench_inspect.reports.runs.pooling import LaunchResults
 from mlebench_inspect.reports.runs.run import Outcome
 
 _HOUR_WRITE_FACTOR = 2 / 1.25
 """A write to Anthropic's one-hour cache, as a multiple of one to its five-minute cache."""
 
 
-def repriced(launches: list[Launch], path: str | os.PathLike[str]) -> list[Launch]:
+def repriced(launches: list[LaunchResults], path: str | os.PathLike[str]) -> list[LaunchResults]:
     """The launches with the prices in this file. A model that it does not list keeps the cost that was recorded."""
     prices = read_prices(path)
     return [replace(each, outcomes=[_outcome(outcome, prices) for outcome in each.outcomes]) for each in launches]

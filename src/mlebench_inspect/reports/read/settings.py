@@ -10,7 +10,7 @@ from inspect_ai.log import EvalLog, EvalPlanStep
 from mlebench_inspect.attempts.record import Conditions
 from mlebench_inspect.reports.analysis.budgets import Limit
 from mlebench_inspect.reports.runs.pooling import PER_COMPETITION, WEIGHTS
-from mlebench_inspect.reports.runs.run import Competition, leak_condition
+from mlebench_inspect.reports.runs.run import CompetitionFacts, leak_condition
 from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE
 
 # What differs between the shards of one run without changing what the agent can do. All else tells runs apart,
@@ -105,7 +105,7 @@ class Asked(NamedTuple):
         return cls("step limit" in settings, settings.get("task version", "1").rpartition(", ")[2])
 
 
-def recorded(conditions: Conditions, asked: Asked, competition: Competition) -> dict[str, str]:
+def recorded(conditions: Conditions, asked: Asked, competition: CompetitionFacts) -> dict[str, str]:
     budget, hardware = conditions.budget, conditions.hardware
     gpus = f"{hardware.gpus} × {hardware.gpu_model or 'GPU'}" if hardware.gpus else "no GPU"
     # A user's task that wraps ours has a version of its own. Inspect's default is 0, and ours began at 1.

@@ -19,7 +19,7 @@ WEIGHTS = "pretrained weights"
 
 
 @dataclass(frozen=True)
-class Launch:
+class LaunchResults:
     """What one command set out to do, with its retries folded in: an outcome for each planned attempt."""
 
     model: str | None
@@ -33,10 +33,10 @@ class Launch:
     """Whether its outcomes say which seeds they are. The reference's grading reports do not."""
 
 
-def assemble(launches: Sequence[Launch], *, merge: Collection[str] = (), seeds: int | None = None) -> list[Run]:
+def assemble(launches: Sequence[LaunchResults], *, merge: Collection[str] = (), seeds: int | None = None) -> list[Run]:
     """Group launches, oldest first, into runs. Settings named in `merge` do not tell runs apart."""
     _check_merge(launches, merge)
-    groups: dict[tuple, list[Launch]] = defaultdict(list)
+    groups: dict[tuple, list[LaunchResults]] = defaultdict(list)
     for launch in launches:
         kept = tuple(sorted(item for item in launch.settings.items() if item[0] not in merge))
         for suite in dict.fromkeys(outcome.competition.suite for outcome in launch.outcomes):
@@ -89,7 +89,7 @@ def _describe_gaps(run: Run) -> Iterable[str]:
             yield f"    first error: {' '.join(reason.split())[:200]}"
 
 
-def _check_merge(launches: Sequence[Launch], merge: Collection[str]) -> None:
+def _check_merge(launches: Sequence[LaunchResults], merge: Collection[str]) -> None:
     known = sorted({name for launch in launches for name in launch.settings} - {"edition"} | {"data", "first_seed"})
     for name in merge:
         if name == "edition":
@@ -107,7 +107,7 @@ def _release_marks(outcome: Outcome) -> tuple[int, str, bool]:
     return len(_version(outcome)), _version(outcome), outcome.conditions.get(LEAK, OPEN) != OPEN
 
 
-def _by_version(launch: Launch) -> list[Launch]:
+def _by_version(launch: LaunchResults) -> list[LaunchResults]:
     """A launch that was retried after an upgrade can hold two versions of a competition. The older is split off."""
     versions = defaultdict(set)
     for outcome in launch.outcomes:
@@ -120,9 +120,9 @@ def _by_version(launch: Launch) -> list[Launch]:
     return [replace(launch, outcomes=by_age[age]) for age in sorted(by_age)]
 
 
-def _by_data(launches: Sequence[Launch], telling: Sequence[str]) -> list[list[Launch]]:
+def _by_data(launches: Sequence[LaunchResults], telling: Sequence[str]) -> list[list[LaunchResults]]:
     """Launches are not seeds of one run if they differ in a competition's version, or in its conditions `telling`."""
-    parts: list[tuple[dict, list[Launch]]] = []
+    parts: list[tuple[dict, list[LaunchResults]]] = []
     for launch in (part for whole in launches for part in _by_version(whole)):
         given = {
             outcome.competition.id: [_version(outcome), *(outcome.conditions.get(name) for name in telling)]
@@ -144,7 +144,7 @@ def _by_data(launches: Sequence[Launch], telling: Sequence[str]) -> list[list[La
     ]
 
 
-def _run(launches: Sequence[Launch], seeds: int | None, merge: Collection[str]) -> Run:
+def _run(launches: Sequence[LaunchResults], seeds: int | None, merge: Collection[str]) -> Run:
     outcomes = [launch.outcomes for launch in launches]
     if "first_seed" in merge:
         by_first_seed = sorted(outcomes, key=lambda found: min(each.seed for each in found))

@@ -55,7 +55,7 @@ def leak_condition(competition_id: str, edition: str, hiding: int | None) -> dic
 
 
 @dataclass(frozen=True)
-class Competition:
+class CompetitionFacts:
     """What a report needs to know of a competition, which may be outside the catalog."""
 
     id: str
@@ -65,10 +65,12 @@ class Competition:
     leaderboard: Leaderboard | None = None
 
     @classmethod
-    def named(cls, competition_id: str, **facts: Any) -> "Competition":
+    def named(cls, competition_id: str, **facts: Any) -> "CompetitionFacts":
         """A built-in one, or else from `facts`. A report never depends on which plug-ins are installed."""
-        if entry := builtin.find(competition_id):
-            return cls(entry.id, entry.complexity, entry.category, entry.ended, entry.leaderboard)
+        if competition := builtin.find(competition_id):
+            return cls(
+                competition.id, competition.complexity, competition.category, competition.ended, competition.leaderboard
+            )
         return cls(competition_id, **facts)
 
     def place(self, score: float | None) -> Placement:
@@ -103,7 +105,7 @@ class Moment(NamedTuple):
 class Outcome:
     """One planned attempt, and what came of it."""
 
-    competition: Competition
+    competition: CompetitionFacts
     source: Path | str | None
     """The file that it was read from; text for a URL."""
     status: str = "missing"
@@ -170,7 +172,7 @@ class Run:
         return [outcome.seed for outcome in next(iter(self.grid.values()))]
 
     @property
-    def competitions(self) -> list[Competition]:
+    def competitions(self) -> list[CompetitionFacts]:
         return [seeds[0].competition for seeds in self.grid.values()]
 
     @property

@@ -23,7 +23,7 @@ from mlebench_inspect.reports.read.bundles import (
     Bundle,
     BundledAttempt,
     BundledRun,
-    Manifest,
+    BundleManifest,
     Plan,
     attempt_folder,
     claimed_row,
@@ -59,7 +59,7 @@ def write_bundle(runs: Sequence[Run], path: Path, *, split: str | None = None, s
     require_logs(runs)
     scrubber = Scrubber(folder for run in runs for outcome in run for folder in _host_folders(outcome))
     described = [_described(run, scrubber) for run in runs]
-    manifest = Manifest(package_version=__version__, split=split, first_seeds=seeds, runs=described)
+    manifest = BundleManifest(package_version=__version__, split=split, first_seeds=seeds, runs=described)
     with replacing(path) as temporary:
         with zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=3, strict_timestamps=False) as archive:
             archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))

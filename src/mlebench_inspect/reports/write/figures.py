@@ -20,7 +20,7 @@ from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect._util.text import printable
 from mlebench_inspect.reports.analysis import budgets, familiarity, sections
 from mlebench_inspect.reports.analysis.placing import BANDS, Tree, band_position
-from mlebench_inspect.reports.analysis.published.entries import SPLIT_COLUMNS, Entry, entries
+from mlebench_inspect.reports.analysis.published.entries import SPLIT_COLUMNS, PublishedEntry, entries
 from mlebench_inspect.reports.analysis.statistics import Estimate, pass_at_k
 from mlebench_inspect.reports.analysis.tables import Row
 from mlebench_inspect.reports.runs.run import MEASURES, Outcome, Run
@@ -146,7 +146,7 @@ def _leaderboard(runs: Sequence[Run]) -> Figure:
     return figure
 
 
-def _entry_name(each: Entry) -> str:
+def _entry_name(each: PublishedEntry) -> str:
     agent, models = (name.partition(" (")[0] for name in (each.agent, each.models))
     return f"{agent}, {models}, {each.hours} h{', known leakage' * each.known_leakage} (published)"
 

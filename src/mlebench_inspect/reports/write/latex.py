@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from mlebench_inspect._util.text import printable
-from mlebench_inspect.reports.analysis.tables import Document, Table, shown
+from mlebench_inspect.reports.analysis.tables import Document, ReportTable, shown
 
 MAX_ROWS = 45
 """What fits a page. A longer table is left out, unless it is the first."""
@@ -58,7 +58,7 @@ def _character(char: str) -> str:
     return f"{{[}}U+{ord(char):04X}{{]}}"
 
 
-def _table(table: Table, notes: Sequence[str] = ()) -> str:
+def _table(table: ReportTable, notes: Sequence[str] = ()) -> str:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(escaped(cell[:_MAX_CELL] + "…" * (len(cell) > _MAX_CELL)) for cell in cells) + r" \\"
 

@@ -83,8 +83,10 @@ def in_folder(folder: Path, competition_id: str) -> Notebooks:
 
 def from_kaggle(prepared: Prepared, connect: "Callable[[], Kaggle] | None") -> Notebooks:
     """Those that `kernels.txt` lists, each fetched once. Without `connect`, only those that were fetched before."""
-    if LIST not in prepared.entry.document_sha256:
-        return Notebooks(gap=f"{prepared.entry.id} has no public notebooks. Give a folder of your own as `notebooks`.")
+    if LIST not in prepared.competition.document_sha256:
+        return Notebooks(
+            gap=f"{prepared.competition.id} has no public notebooks. Give a folder of your own as `notebooks`."
+        )
     listed = Documents().get(prepared, LIST) if connect else Documents.kept(prepared, LIST)
     if listed is None:
         return Notebooks(gap=f"There is no {LIST}, and an eval never downloads. Run `mlebench audit` on the log.")

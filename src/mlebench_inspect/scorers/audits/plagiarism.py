@@ -51,7 +51,9 @@ def plagiarism(notebooks: str | None = None, threshold: float = THRESHOLD, data_
         with one_at_a_time:
             if prepared.home not in shelves:
                 shelves[prepared.home] = (
-                    in_folder(folder, prepared.entry.id) if folder else from_kaggle(prepared, None if live else connect)
+                    in_folder(folder, prepared.competition.id)
+                    if folder
+                    else from_kaggle(prepared, None if live else connect)
                 )
             return shelves[prepared.home]
 

@@ -68,7 +68,7 @@ def aide(
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         attempt = current_attempt()
         attempt.meter.limit_steps(steps)
-        paths, lower_is_better = attempt.workspace.paths, attempt.entry.leaderboard.lower_is_better
+        paths, lower_is_better = attempt.workspace.paths, attempt.competition.leaderboard.lower_is_better
         async with checkpointer() as checkpoints:
             prompts = Prompts(
                 instructions=attempt.instructions,
@@ -120,7 +120,7 @@ class Search:
         while attempt.meter.steps_left() and checkpoints.attempt != "resume_for_scoring":
             await checkpoints.tick()
             number = len(self.tree) + 1
-            stage, parent = self.policy.choose(self.tree, Random(f"{attempt.entry.id} {attempt.seed} {number}"))
+            stage, parent = self.policy.choose(self.tree, Random(f"{attempt.competition.id} {attempt.seed} {number}"))
             node = Node(number=number, stage=stage, parent=parent.number if parent else None)
             async with span(node.title, type="search"):
                 node = await self._write(node, parent)

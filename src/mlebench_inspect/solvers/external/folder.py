@@ -44,7 +44,7 @@ def _as_text(value: Any) -> Any:
 _Text = Annotated[str, BeforeValidator(_as_text)]
 
 
-class Settings(BaseModel, extra="forbid"):
+class AgentSettings(BaseModel, extra="forbid"):
     """`settings.yaml`. docs/outside-agents.md explains each."""
 
     format: int = Field(SETTINGS_FORMAT, ge=1)
@@ -99,17 +99,17 @@ class AgentFolder:
     def has_dockerfile(self) -> bool:
         return (self.path / "Dockerfile").is_file()
 
-    def settings(self) -> Settings:
+    def settings(self) -> AgentSettings:
         file = self.path / "settings.yaml"
         if not file.exists():
-            return Settings.parse({}, str(file))
+            return AgentSettings.parse({}, str(file))
         if file.stat().st_size > _MAX_SETTINGS_BYTES:
             raise MlebenchError(f"{file} is over {_MAX_SETTINGS_BYTES // 1000} kB. Let the agent read a file instead.")
         try:
             values = yaml.load(file.read_bytes(), yaml.BaseLoader)  # all text, or `3.10` would become `3.1`
         except (yaml.YAMLError, RecursionError) as error:
             raise MlebenchError(f"{file} is not valid YAML: {error}") from None
-        return Settings.parse({} if values is None else values, str(file))
+        return AgentSettings.parse({} if values is None else values, str(file))
 
     def pack(self) -> bytes:
         """A tar, which has the same bytes for the same files."""

@@ -13,8 +13,8 @@ from mlebench_inspect._util.text import as_on_screen, clip, fenced
 from mlebench_inspect.attempts.attempt import Attempt, current_attempt
 from mlebench_inspect.attempts.grading_pool import temporary_file
 from mlebench_inspect.errors import MlebenchError, SandboxError
-from mlebench_inspect.sandboxes import Run, Workspace
-from mlebench_inspect.solvers.external.folder import AgentFolder, Settings
+from mlebench_inspect.sandboxes import CommandResult, Workspace
+from mlebench_inspect.solvers.external.folder import AgentFolder, AgentSettings
 from mlebench_inspect.solvers.external.logs import Logs
 from mlebench_inspect.solvers.external.model_calls import BridgedCalls, first_error
 
@@ -82,9 +82,9 @@ def dockerfile_folder(arguments: dict[str, Any]) -> Path | None:
     return folder.path if arguments.get("build", True) and folder.has_dockerfile else None
 
 
-def _with_arguments(settings: Settings, args: Any, env: Any) -> Settings:
+def _with_arguments(settings: AgentSettings, args: Any, env: Any) -> AgentSettings:
     listed = [] if args is None else args if isinstance(args, list) else [args]
-    given = Settings.parse({"args": listed, "env": {} if env is None else env}, "-S")
+    given = AgentSettings.parse({"args": listed, "env": {} if env is None else env}, "-S")
     return settings.model_copy(update={"args": settings.args + given.args, "env": settings.env | given.env})
 
 
@@ -111,7 +111,7 @@ async def _install(attempt: Attempt, files: bytes) -> str:
     return digest
 
 
-async def _run(attempt: Attempt, settings: Settings, calls: BridgedCalls) -> Run:
+async def _run(attempt: Attempt, settings: AgentSettings, calls: BridgedCalls) -> CommandResult:
     box = attempt.workspace
     supervisor = f"{box.paths.scratch}/.supervisor.py"
     await box.env.write_file(supervisor, _SUPERVISOR.read_text(encoding="utf-8"))
@@ -136,7 +136,7 @@ def _environment(attempt: Attempt, default_steps: int) -> dict[str, str]:
     steps, seconds = meter.limit_steps(default_steps, counted=False), meter.seconds_left()
     hidden = conditions is not None and conditions.description == "obfuscated"
     return {
-        "COMPETITION_ID": "competition" if hidden else attempt.entry.id,
+        "COMPETITION_ID": "competition" if hidden else attempt.competition.id,
         "DATA_DIR": paths.data,
         "SUBMISSION_DIR": paths.submission_dir,
         "LOGS_DIR": paths.logs,
@@ -150,7 +150,7 @@ def _environment(attempt: Attempt, default_steps: int) -> dict[str, str]:
     }
 
 
-def _report(attempt: Attempt, run: Run) -> None:
+def _report(attempt: Attempt, run: CommandResult) -> None:
     output = as_on_screen(run.output)
     # An agent outlives scripts that ran out of memory, so the count of kills alone says nothing about its own end.
     problem = run.problem if run.exit_code == _KILLED or not run.out_of_memory else None

@@ -50,8 +50,8 @@ def _samples(options: FamiliarityOptions) -> list[Sample]:
     for name in options.competitions or catalog.split(options.split):
         prepared = locate(name, options.data_dir)
         description = description_of(prepared, options.description == "obfuscated", documents)
-        posts = posts_of(folder, prepared.entry.id) if folder else {}
-        samples.append(Sample(id=prepared.entry.id, input=description, metadata={"posts": posts}))
+        posts = posts_of(folder, prepared.competition.id) if folder else {}
+        samples.append(Sample(id=prepared.competition.id, input=description, metadata={"posts": posts}))
     if folder and not any((sample.metadata or {})["posts"] for sample in samples):
         raise MlebenchError(f"{folder} has no posts for these competitions. Save each as {folder}/<id>/<name>.md.")
     return samples

@@ -20,13 +20,14 @@ def description_of(prepared: Prepared, obfuscated: bool, documents: Documents) -
             return documents.get(prepared, OBFUSCATED if obfuscated else DESCRIPTION).decode(errors="replace")
         except DownloadError as error:
             raise DownloadError(
-                f"The description of {prepared.entry.id} is not at hand, and our brief would measure nothing. {error} "
+                f"The description of {prepared.competition.id} is not at hand, "
+                f"and our brief would measure nothing. {error} "
                 "Allow access to github.com, or set MLEBENCH_DOCUMENTS to a mirror."
             ) from error
     if obfuscated:
         return obfuscated_description(prepared)
-    if prepared.entry.complexity != "custom" and not prepared.entry.from_kaggle and not prepared.exists:
-        prepared = prepare(prepared.entry.id, prepared.home.parent)
+    if prepared.competition.complexity != "custom" and not prepared.competition.from_kaggle and not prepared.exists:
+        prepared = prepare(prepared.competition.id, prepared.home.parent)
     return prepared.require().description()
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from mlebench_inspect._util.text import counted
 from mlebench_inspect.benchmark import catalog
-from mlebench_inspect.reports.analysis.published.entries import Entry, entries, entry, pulled_reports
-from mlebench_inspect.reports.analysis.tables import Row, Table
+from mlebench_inspect.reports.analysis.published.entries import PublishedEntry, entries, entry, pulled_reports
+from mlebench_inspect.reports.analysis.tables import ReportTable, Row
 from mlebench_inspect.reports.read.grading_reports import read_grading_reports
-from mlebench_inspect.reports.runs.run import Competition, Outcome, ReportError, Run
+from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError, Run
 from mlebench_inspect.reports.runs.seeds import in_order_given, seed_grid
 
 FEWEST_TO_RANK = 3
@@ -45,7 +45,7 @@ def with_published(runs: Sequence[Run], names: Iterable[str], shared: bool = Fal
     return [*runs, *added]
 
 
-def as_run(each: Entry) -> Run | None:
+def as_run(each: PublishedEntry) -> Run | None:
     """An entry on all 75 competitions, if its reports are pulled. What they lack fails, as on the leaderboard."""
     if not (paths := pulled_reports(each)):
         return None
@@ -53,7 +53,7 @@ def as_run(each: Entry) -> Run | None:
     found, _ = seed_grid(in_order_given(reports))
     seeds = range(1, len(next(iter(found.values()))) + 1)
     grid = {
-        name: found.get(name) or tuple(Outcome(Competition.named(name), None, seed=seed) for seed in seeds)
+        name: found.get(name) or tuple(Outcome(CompetitionFacts.named(name), None, seed=seed) for seed in seeds)
         for name in sorted(catalog.split("full"), key=str.lower)
     }
     lacking = sum(outcome.is_gap for outcomes in grid.values() for outcome in outcomes)
@@ -115,14 +115,14 @@ class Ranking:
         )
 
     @property
-    def table(self) -> Table:
+    def table(self) -> ReportTable:
         rows: list[Row] = [
             {"run": label, "subset": float(subset), "subset_rank": 1 + int((self.subset > subset).sum())}
             | {"all": float(whole), "rank": 1 + int((self.whole > whole).sum())}
             for label, subset, whole in zip(self.labels, self.subset, self.whole, strict=True)
         ]
         columns = {"run": "Entry", "subset": "On the subset", "subset_rank": "Rank", "all": "On all", "rank": "Rank"}
-        return Table("ranking", f"Any medal on {self.scope}", columns, sorted(rows, key=lambda row: row["rank"]))
+        return ReportTable("ranking", f"Any medal on {self.scope}", columns, sorted(rows, key=lambda row: row["rank"]))
 
 
 def ranking_findings(runs: Sequence[Run]) -> list[str]:

@@ -15,7 +15,7 @@ from mlebench_inspect.benchmark.documents import Documents
 from mlebench_inspect.competitions.registry import suggestion
 from mlebench_inspect.errors import DownloadError
 from mlebench_inspect.reports.analysis.statistics import Estimate
-from mlebench_inspect.reports.analysis.tables import Row, Table
+from mlebench_inspect.reports.analysis.tables import ReportTable, Row
 from mlebench_inspect.reports.read.grading_reports import INDEX, read_index
 from mlebench_inspect.reports.runs.run import ReportError
 
@@ -23,7 +23,7 @@ SPLIT_COLUMNS = {"low": "Low", "medium": "Medium", "high": "High", "all": "All"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class PublishedEntry:
     """One row of the leaderboard."""
 
     name: str
@@ -57,12 +57,12 @@ def _facts() -> dict:
     return json.loads((files(__package__) / "leaderboard.json").read_bytes())
 
 
-def entries() -> list[Entry]:
+def entries() -> list[PublishedEntry]:
     """From the highest rate down."""
-    return [Entry(**fields) for fields in _facts()["entries"]]
+    return [PublishedEntry(**fields) for fields in _facts()["entries"]]
 
 
-def entry(name: str) -> Entry:
+def entry(name: str) -> PublishedEntry:
     """By its name, or by its agent's if that has one entry. Case does not matter."""
     for field in ("name", "agent"):
         found = [each for each in entries() if getattr(each, field).casefold() == name.strip().casefold()]
@@ -74,7 +74,7 @@ def entry(name: str) -> Entry:
     raise ReportError(f"The leaderboard has no entry {name!r}.{hint} `mlebench published list` shows the names.")
 
 
-def leaderboard_table() -> Table:
+def leaderboard_table() -> ReportTable:
     rows = [
         {"run": each.name, "models": each.models, "hours": each.hours, "hardware": each.hardware, "date": each.date}
         | each.estimates
@@ -86,7 +86,9 @@ def leaderboard_table() -> Table:
         "Any medal, in per cent, from the leaderboard of openai/mle-bench; not measured here. Known leakage is the "
         "leaderboard's own mark. A padded entry lacks some attempts, which count as failures."
     )
-    return Table("published", "The public leaderboard", columns | {"date": "Date", "marks": "Marks"}, rows, caption)
+    return ReportTable(
+        "published", "The public leaderboard", columns | {"date": "Date", "marks": "Marks"}, rows, caption
+    )
 
 
 def folder() -> Path:
@@ -94,7 +96,7 @@ def folder() -> Path:
     return user_cache_path() / "mle-bench" / "published"
 
 
-def pull(each: Entry, source: Documents) -> None:
+def pull(each: PublishedEntry, source: Documents) -> None:
     """Fetch those of an entry's grading reports that are not at hand.
 
     Raises:
@@ -108,13 +110,13 @@ def pull(each: Entry, source: Documents) -> None:
         _fetch(name, source)
 
 
-def pulled_reports(each: Entry) -> list[Path]:
+def pulled_reports(each: PublishedEntry) -> list[Path]:
     """All of an entry's grading reports, or none if any is missing or has changed."""
     names = _report_names(each) if each.run_groups or _is_at_hand(INDEX) else []
     return [folder() / name for name in names] if all(map(_is_at_hand, names)) else []
 
 
-def _report_names(each: Entry) -> list[str]:
+def _report_names(each: PublishedEntry) -> list[str]:
     groups = each.run_groups or [group for name, group in read_index(folder() / INDEX) if name == each.name]
     return [name for group in dict.fromkeys(groups) for name in _facts()["sha256"] if name.startswith(f"{group}/")]
 

@@ -2,7 +2,7 @@
 
 from mlebench_inspect.reports.analysis.published.entries import SPLIT_COLUMNS
 from mlebench_inspect.reports.analysis.statistics import Estimate
-from mlebench_inspect.reports.analysis.tables import Table
+from mlebench_inspect.reports.analysis.tables import ReportTable
 
 # Seeds, then the any-medal rate and its standard error on Low, Medium, High and All.
 _ROWS = {
@@ -20,7 +20,7 @@ class _AsPublished(Estimate):
         return f"{self.mean:.1f} ± {self.standard_error:.1f}"
 
 
-PAPER = Table(
+PAPER = ReportTable(
     "paper",
     "The paper's rows",
     {"run": "Run", "seeds": "Seeds", **SPLIT_COLUMNS},
