@@ -4,6 +4,7 @@ import pytest
 from mlebench_inspect.attempts.record import Spent
 from mlebench_inspect.reports import IncompleteRunError, ReportError, attempts_df, snapshots_df
 from mlebench_inspect.reports.analysis.budgets import Limit, curve, cut
+from mlebench_inspect.reports.analysis.statistics import rate
 from mlebench_inspect.reports.read.load import load_runs
 from tests.support.logs import attempt, write_log
 
@@ -66,7 +67,7 @@ def test_the_curve_agrees_with_cutting(log):
     amounts, rates = curve(run, "seconds")
     assert (amounts / 3600).tolist() == [0, 2, 4, 8, 24]
     for seconds in np.arange(1, 60) * 1800:
-        assert rates[amounts <= seconds][-1] == cut(run, Limit("seconds", seconds)).rate().mean
+        assert rates[amounts <= seconds][-1] == rate(cut(run, Limit("seconds", seconds))).mean
 
 
 def test_snapshots_as_a_dataframe(log):

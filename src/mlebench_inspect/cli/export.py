@@ -9,7 +9,8 @@ from mlebench_inspect._util.disk import spoken_size
 from mlebench_inspect._util.text import counted, printable
 from mlebench_inspect.cli.report_options import selection_options, writing
 from mlebench_inspect.reports.analysis.sections import notes
-from mlebench_inspect.reports.read.load import is_bundle, load_runs
+from mlebench_inspect.reports.read.archives import is_bundle
+from mlebench_inspect.reports.read.load import load_runs
 from mlebench_inspect.reports.write.export import export
 
 

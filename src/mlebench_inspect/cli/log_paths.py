@@ -6,9 +6,9 @@ from typing import TypeVar
 from zipfile import BadZipFile
 
 import click
-from inspect_ai.log import list_eval_logs
 
 from mlebench_inspect._util.text import printable
+from mlebench_inspect.attempts.log_files import local_logs
 from mlebench_inspect.attempts.logs import NotOurLogError
 from mlebench_inspect.errors import MlebenchError
 
@@ -20,11 +20,13 @@ def work_on_logs(
 ) -> Iterator[tuple[Path, Result | None]]:
     """Each log with its result, or with `None` once its error is printed. A folder's other logs are passed over."""
     any_ours = False
-    for log, named in _find_logs(paths):
+    named = [path for path in paths if not path.is_dir()]
+    found = local_logs(path for path in paths if path.is_dir())
+    for log in dict.fromkeys([*named, *found]):
         try:
             result = work(log)
         except (MlebenchError, OSError, ValueError, KeyError, BadZipFile) as error:
-            if isinstance(error, NotOurLogError) and not named:
+            if isinstance(error, NotOurLogError) and log not in named:
                 continue
             cause = error if isinstance(error, MlebenchError) else f"{log} cannot be {participle}: {error}"
             click.echo(printable(f"Error: {cause}"), err=True)
@@ -33,14 +35,3 @@ def work_on_logs(
         yield log, result
     if not any_ours:
         raise MlebenchError(f"There is no MLE-bench log in {', '.join(map(str, paths))}.")
-
-
-def _find_logs(paths: tuple[Path, ...]) -> list[tuple[Path, bool]]:
-    """Each log, and whether it was named rather than found in a folder."""
-    logs = []
-    for path in paths:
-        if path.is_dir():
-            logs += [(Path(info.name.removeprefix("file://")), False) for info in list_eval_logs(str(path))]
-        else:
-            logs.append((path, True))
-    return logs

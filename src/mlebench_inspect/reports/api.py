@@ -7,9 +7,9 @@ from mlebench_inspect.reports.analysis import frames, sections
 from mlebench_inspect.reports.analysis.budgets import Limit, cut
 from mlebench_inspect.reports.analysis.comparison import comparison
 from mlebench_inspect.reports.analysis.published.beside import with_published
+from mlebench_inspect.reports.read.gaps import require_complete
 from mlebench_inspect.reports.read.load import Paths, load_runs
 from mlebench_inspect.reports.runs.labels import Labels
-from mlebench_inspect.reports.runs.pooling import require_complete
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -2,7 +2,6 @@
 
 import heapq
 import json
-import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mlebench_inspect.attempts.launch_files import LaunchFile, is_recent, read_launches, store_of_log
+from mlebench_inspect.attempts.log_files import find_files, local_logs
 from mlebench_inspect.attempts.record import AttemptRecord, Budget, UnreadableRecordError
 from mlebench_inspect.attempts.store import Artifacts, AttemptStore
 from mlebench_inspect.errors import MlebenchError
@@ -90,16 +90,8 @@ def read_status(logs: Path) -> Status:
 
 
 def _run_folders(logs: Path) -> Iterator[tuple[Artifacts, Path]]:
-    stores = map(store_of_log, [logs] if logs.is_file() else _files_below(logs, (".eval", ".json")))
+    stores = map(store_of_log, local_logs([logs]))
     return ((artifacts, folder) for artifacts, folder in stores if folder.is_dir())
-
-
-def _files_below(root: Path, endings: tuple[str, ...]) -> Iterator[Path]:
-    for folder, folders, names in os.walk(root):
-        folders[:] = [
-            name for name in folders if name != "artifacts" and not name.endswith((".checkpoints", ".buffer"))
-        ]
-        yield from (Path(folder, name) for name in sorted(names) if name.endswith(endings))
 
 
 def _rows(artifacts: Artifacts, folder: Path, launches: list[LaunchFile]) -> Iterator[AttemptStatus]:
@@ -132,7 +124,9 @@ def _planned(plan: LaunchFile, label: str) -> Iterator[AttemptStatus]:
 
 def _runs_not_begun(logs: Path, begun: set[str], plans: list[LaunchFile]) -> Iterator[AttemptStatus]:
     """An eval set lists its tasks. One that waits for its turn has the plan of another run of the same task."""
-    for listing in _files_below(logs, ("eval-set.json",)):
+    if not logs.is_dir():
+        return
+    for listing in find_files([logs], ("eval-set.json",)):
         for task in json.loads(listing.read_bytes()).get("tasks", []):
             plan = next((plan for plan in plans if plan.task == task.get("name")), None)
             if plan and task["task_id"] not in begun:

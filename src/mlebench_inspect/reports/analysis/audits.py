@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mlebench_inspect._util.text import counted
-from mlebench_inspect.reports.analysis.statistics import across_seeds
+from mlebench_inspect.reports.analysis.statistics import across_seeds, rate
 from mlebench_inspect.reports.analysis.tables import ReportTable
 from mlebench_inspect.reports.runs.run import Outcome, Run
 
@@ -32,7 +32,7 @@ def rates(runs: Sequence[Run]) -> ReportTable:
         ]
         flagged = [outcome for outcome in run if _is_flagged(outcome)]
         counts = {"flagged": len(flagged), "flagged_medals": sum(each.medal is not None for each in flagged)}
-        rows.append({"run": run.label, "with_flagged": run.rate(), **counts, "any_medal": across_seeds(np.array(kept))})
+        rows.append({"run": run.label, "with_flagged": rate(run), **counts, "any_medal": across_seeds(np.array(kept))})
     columns = {"run": "Run", "with_flagged": "With them", "flagged": "Flagged", "flagged_medals": "Their medals"}
     caption = "Any medal. Without them, a flagged attempt counts as one with no medal. A person should review each."
     return ReportTable(

@@ -10,10 +10,10 @@ from mlebench_inspect._util.text import counted, listed
 from mlebench_inspect.reports.analysis import sections
 from mlebench_inspect.reports.analysis.budgets import CUT_IS_NOT_TOLD, Limit, cut
 from mlebench_inspect.reports.analysis.published.beside import ranking_findings
-from mlebench_inspect.reports.analysis.statistics import paired_interval
+from mlebench_inspect.reports.analysis.statistics import paired_interval, rate
 from mlebench_inspect.reports.analysis.tables import Document, ReportTable, Row
+from mlebench_inspect.reports.read.gaps import require_complete
 from mlebench_inspect.reports.runs.differences import Difference, differences
-from mlebench_inspect.reports.runs.pooling import require_complete
 from mlebench_inspect.reports.runs.run import MEASURES, ReportError, Run
 
 # Five paired attempts that all favour one side happen by chance one time in 16.
@@ -144,7 +144,7 @@ def _standings(runs: Sequence[Run], measure: str, title: str, ranked: bool) -> R
             "run": run.label,
             "competitions": run.scope,
             "seeds": run.seeds,
-            measure: run.rate(measure),
+            measure: rate(run, measure),
         }
         for run in (sorted(runs, key=lambda run: -means[run.label]) if ranked else runs)
     ]

@@ -12,10 +12,11 @@ from mlebench_inspect.reports.analysis import audits, familiarity
 from mlebench_inspect.reports.analysis.budgets import cost, with_best_files
 from mlebench_inspect.reports.analysis.frames import attempt_rows
 from mlebench_inspect.reports.analysis.published.beside import ranking_findings
-from mlebench_inspect.reports.analysis.statistics import Estimate, pass_at_k
+from mlebench_inspect.reports.analysis.statistics import Estimate, pass_at_k, rate
 from mlebench_inspect.reports.analysis.tables import Document, ReportTable, Row
+from mlebench_inspect.reports.read.gaps import is_going_on
 from mlebench_inspect.reports.runs.differences import recorded_values
-from mlebench_inspect.reports.runs.pooling import PER_COMPETITION, is_going_on
+from mlebench_inspect.reports.runs.pooling import PER_COMPETITION
 from mlebench_inspect.reports.runs.run import (
     COMPLEXITIES,
     LEAK,
@@ -61,7 +62,7 @@ def notes(runs: Sequence[Run]) -> list[str]:
 
 def leaderboard(runs: Sequence[Run]) -> ReportTable:
     rows = [
-        {"run": run.label, "competitions": run.scope, "seeds": run.seeds, "percentile": run.rate("percentile")}
+        {"run": run.label, "competitions": run.scope, "seeds": run.seeds, "percentile": rate(run, "percentile")}
         | _by_complexity(run)
         for run in runs
     ]
@@ -82,8 +83,8 @@ def handed_in_and_best(runs: Sequence[Run]) -> ReportTable:
     for run in (each for each in runs if any(outcome.record for outcome in each)):
         best = with_best_files(run)
         rows.append(
-            {"run": run.label, "any_medal": run.rate(), "best_any_medal": best.rate()}
-            | {"percentile": run.rate("percentile"), "best_percentile": best.rate("percentile")}
+            {"run": run.label, "any_medal": rate(run), "best_any_medal": rate(best)}
+            | {"percentile": rate(run, "percentile"), "best_percentile": rate(best, "percentile")}
         )
     columns = {"any_medal": "Any medal, handed in", "best_any_medal": "Any medal, best made"}
     if any(row["percentile"] for row in rows):
@@ -97,10 +98,10 @@ def handed_in_and_best(runs: Sequence[Run]) -> ReportTable:
 
 def _by_complexity(run: Run) -> Row:
     if run.suite != "benchmark":
-        return {"all": run.rate()}
+        return {"all": rate(run)}
     rates: Row = {key: _rate_of_split(run, key) for key in COMPLEXITIES}
     # A run on Lite alone has a rate on Low, and none on All.
-    if sum(rate is not None for rate in rates.values()) > 1:
+    if sum(each is not None for each in rates.values()) > 1:
         rates["all"] = _rate_of_split(run, "full")
     return rates
 
@@ -108,12 +109,14 @@ def _by_complexity(run: Run) -> Row:
 def _rate_of_split(run: Run, split: str) -> Estimate | None:
     ids = catalog.split(split)
     part = run.only(ids)
-    rate = part.rate()
-    return replace(rate, subset=f"{len(part.grid)} of {len(ids)}") if rate and len(part.grid) < len(ids) else rate
+    estimate = rate(part)
+    if estimate and len(part.grid) < len(ids):
+        return replace(estimate, subset=f"{len(part.grid)} of {len(ids)}")
+    return estimate
 
 
 def paper_columns(runs: Sequence[Run]) -> ReportTable:
-    rows = [{"run": run.label, **{measure: run.rate(measure) for measure in MEASURES}} for run in runs]
+    rows = [{"run": run.label, **{measure: rate(run, measure) for measure in MEASURES}} for run in runs]
     caption = "Over each run's competitions. Only the best medal counts, and an attempt with no score has percentile 0."
     return ReportTable("rates", "The paper's columns", RUN | MEASURES, rows, caption)
 
@@ -172,7 +175,7 @@ def _breakdown(runs: Sequence[Run], key: str, group: Callable[[CompetitionFacts]
     for run in runs:
         for name in sorted(set(map(group, run.competitions))):
             part = run.only({each.id for each in run.competitions if group(each) == name})
-            rows.append({"run": run.label, key: name, "competitions": len(part.grid), "any_medal": part.rate()})
+            rows.append({"run": run.label, key: name, "competitions": len(part.grid), "any_medal": rate(part)})
     columns = RUN | {key: key.title(), "competitions": "Competitions", "any_medal": "Any medal"}
     return ReportTable(f"by_{key}", f"By {key}", columns, rows)
 
@@ -185,7 +188,7 @@ def without_leaks(runs: Sequence[Run]) -> ReportTable:
             clean = run.only(run.grid.keys() - leaky)
             leaks |= leaky
             counts = {"left_out": len(leaky), "competitions": len(clean.grid)}
-            rows.append({"run": run.label, "with_leaks": run.rate(), **counts, "any_medal": clean.rate()})
+            rows.append({"run": run.label, "with_leaks": rate(run), **counts, "any_medal": rate(clean)})
     columns = {"with_leaks": "With them", "left_out": "Left out", "competitions": "Kept", "any_medal": "Without them"}
     caption = f"Any medal. Labels leak or can be looked up in: {', '.join(sorted(leaks)) or 'none of these'}."
     return ReportTable("without_leaks", "Without competitions that have known leaks", RUN | columns, rows, caption)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlebench_inspect.reports.runs.run import Run
+
 DRAWS = 10_000
 
 
@@ -19,6 +21,13 @@ class Estimate:
     def __str__(self) -> str:
         error = "" if self.standard_error is None else f" ± {self.standard_error:.2f}"
         return f"{self.mean:.2f}{error}" + (f" (on {self.subset} competitions)" if self.subset else "")
+
+
+def rate(run: Run, measure: str = "any_medal") -> Estimate | None:
+    """`None` if the run has no competition, or does not have that measure."""
+    if not run.grid or not run.has(measure):
+        return None
+    return across_seeds(run.values(measure))
 
 
 def across_seeds(values: np.ndarray) -> Estimate:

@@ -18,15 +18,12 @@ from mlebench_inspect._util.text import printable
 from mlebench_inspect.attempts.logs import SCORER, score_metadata
 from mlebench_inspect.attempts.record import AttemptRecord, require_known_format
 from mlebench_inspect.grading.limits import MAX_SUBMISSION_BYTES
-from mlebench_inspect.reports.analysis import sections
-from mlebench_inspect.reports.analysis.statistics import Estimate
 from mlebench_inspect.reports.read import settings
+from mlebench_inspect.reports.read.archives import MANIFEST, stays_inside
 from mlebench_inspect.reports.read.grading_reports import ReportEntry
 from mlebench_inspect.reports.read.inspect_logs import outcome_of
-from mlebench_inspect.reports.read.load import MANIFEST
 from mlebench_inspect.reports.runs.pooling import LaunchResults
-from mlebench_inspect.reports.runs.run import MEASURES, CompetitionFacts, Outcome, ReportError, Run
-from mlebench_inspect.reports.write.export import stays_inside
+from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError
 from mlebench_inspect.scorers.audits.verdicts import AUDITS, Audit
 
 BUNDLE_FORMAT = 2
@@ -111,16 +108,6 @@ def run_folder(number: int) -> str:
 
 def attempt_folder(number: int, competition_id: str, seed: int) -> str:
     return f"{run_folder(number)}/{quote(competition_id, safe='')}/seed-{seed}"
-
-
-def claimed_row(run: Run) -> dict[str, Any]:
-    """The run's row of the leaderboard with the paper's columns, each rate as its mean and standard error."""
-    cells = {**sections.leaderboard([run]).rows[0], **{measure: run.rate(measure) for measure in MEASURES}}
-    return {
-        name: {"mean": cell.mean, "standard_error": cell.standard_error} if isinstance(cell, Estimate) else cell
-        for name, cell in cells.items()
-        if name != "run" and cell is not None
-    }
 
 
 class Bundle:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from inspect_ai.log import EvalLog, list_eval_logs
+from inspect_ai.log import EvalLog
 from inspect_ai.scorer import Score
 
 from mlebench_inspect._util.text import listed
@@ -36,21 +36,6 @@ class _Log:
     """Of the task and its samples. Logs that share one are retries, copies or merges of the same launch."""
     outcomes: list[Outcome]
     notes: list[str]
-
-
-def logs_at(url: str) -> dict[str, float]:
-    """The log at a URL, or the logs under it, each with the time when it was written."""
-    folder, _, name = url.rpartition("/")
-    single = name.endswith((".eval", ".json"))
-    try:
-        found = list_eval_logs(folder, recursive=False) if single else list_eval_logs(url)
-    except Exception as error:  # Inspect passes on whatever the storage's client raises.
-        raise ReportError(
-            f"{url} cannot be read ({type(error).__name__}: {str(error)[:200]}). Check the address and your access."
-        ) from error
-    # The artifact store holds what agents wrote, which must never be taken for a result.
-    wanted = (each for each in found if "/artifacts/" not in each.name.removeprefix(url.rstrip("/")))
-    return {each.name: each.mtime or 0.0 for each in wanted if not single or each.name.endswith(f"/{name}")}
 
 
 def read_logs(written: Mapping[Path | str, float]) -> tuple[list[LaunchResults], list[Path | str]]:

@@ -1,22 +1,20 @@
 """From paths to runs."""
 
 import os
-import zipfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from mlebench_inspect._util.text import listed
+from mlebench_inspect.attempts.log_files import Location, UnreadablePathError, find_files, find_logs, is_log, location
 from mlebench_inspect.benchmark import catalog
-from mlebench_inspect.reports.analysis.familiarity import read_familiarity
+from mlebench_inspect.reports.read.archives import is_bundle
+from mlebench_inspect.reports.read.familiarity import read_familiarity
+from mlebench_inspect.reports.read.gaps import require_complete
 from mlebench_inspect.reports.read.grading_reports import looks_like_grading_report, read_grading_reports
 from mlebench_inspect.reports.runs.labels import Labels, renamed
-from mlebench_inspect.reports.runs.pooling import LaunchResults, assemble, require_complete
+from mlebench_inspect.reports.runs.pooling import LaunchResults, assemble
 from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError, Run
-
-MANIFEST = "bundle.json"
-"""The member that makes a ZIP file a bundle."""
-_SUFFIXES = (".eval", ".json", ".zip")
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
@@ -39,7 +37,7 @@ def load_runs(
     """
     if seeds is not None and seeds < 1:
         raise ReportError(f"seeds must be at least 1, not {seeds}.")
-    given = list(map(_location, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    given = list(map(location, [paths] if isinstance(paths, str | os.PathLike) else paths))
     launches, familiarity = _launches(given, bundles)
     if prices is not None:
         from mlebench_inspect.reports.read.repricing import repriced  # It imports Inspect.
@@ -57,56 +55,41 @@ def load_runs(
 
 
 def is_result(path: Path) -> bool:
-    return _is_log(path) or looks_like_grading_report(path) or is_bundle(path)
+    return is_log(path) or looks_like_grading_report(path) or is_bundle(path)
 
 
-def is_bundle(path: Path) -> bool:
-    """By its first member too, so that one that was cut short is refused and not passed over."""
+def _results(given: list[Location], bundles: bool) -> tuple[dict[Location, float], list[Path], list[Path]]:
+    """The logs, the grading reports and the bundles. A file that is named is never passed over."""
+    local = [path for path in given if isinstance(path, Path)]
+    reports, zips = [], []
     try:
-        with zipfile.ZipFile(path) as archive:
-            return MANIFEST in archive.namelist()
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        with path.open("rb") as file:
-            return MANIFEST.encode() in file.read(64)
-
-
-def _location(path: PathLike) -> Path | str:
-    """A URL stays text."""
-    text = os.fspath(path).removeprefix("file://")
-    return text if "://" in text else Path(text)
-
-
-def _launches(given: list[Path | str], bundles: bool) -> tuple[list[LaunchResults], dict[str, dict[str, float]]]:
-    logs: dict[Path | str, float] = {}
-    reports: list[Path] = []
-    zips: list[Path] = []
-    try:
-        local = [path for path in given if isinstance(path, Path)]
-        for file in {file.resolve(): file for path in local for file in _files(path)}.values():
+        logs = find_logs(given)
+        for file in find_files(local, (".json", ".zip")):
+            if file in logs:
+                continue
             if file.suffix == ".zip":
-                zips += [file] if file in local or (bundles and is_bundle(file)) else []
-            elif _is_log(file):
-                logs[file] = file.stat().st_mtime
+                if file in local or (bundles and is_bundle(file)):
+                    zips.append(file)
             elif file in local or looks_like_grading_report(file):
                 reports.append(file)
+    except UnreadablePathError as error:
+        raise ReportError(str(error)) from error
     except OSError as error:
         raise ReportError(f"{error.filename} cannot be read: {error.strerror}.") from None
+    return logs, reports, zips
+
+
+def _launches(given: list[Location], bundles: bool) -> tuple[list[LaunchResults], dict[str, dict[str, float]]]:
+    logs, reports, zips = _results(given, bundles)
     launches = read_grading_reports(reports) if reports else []
     if zips:
         from mlebench_inspect.reports.read.bundles import read_bundle
 
         launches += [launch for path in zips for launch in read_bundle(path)]
-    foreign: list[Path | str] = []
-    if logs or len(local) < len(given):
-        from mlebench_inspect.reports.read.inspect_logs import (  # Importing Inspect takes two seconds.
-            logs_at,
-            read_logs,
-        )
+    foreign: list[Location] = []
+    if logs:
+        from mlebench_inspect.reports.read.inspect_logs import read_logs  # Importing Inspect takes two seconds.
 
-        for url in (path for path in given if isinstance(path, str)):
-            if not (found := logs_at(url)):
-                raise ReportError(f"There is no Inspect log at {url}. Grading reports and bundles must be local files.")
-            logs.update(found.items())
         logged, foreign = read_logs(logs)
         launches += logged
     familiarity = read_familiarity(foreign) if foreign else {}
@@ -120,36 +103,6 @@ def _launches(given: list[Path | str], bundles: bool) -> tuple[list[LaunchResult
             "Give the folder that `inspect eval` logged to, by default logs/."
         )
     return launches, familiarity
-
-
-def _files(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        path.stat()
-        yield path
-        return
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    visited = set()
-    for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
-        home = Path(folder)
-        if home.resolve() in visited:
-            folders.clear()
-            continue
-        visited.add(home.resolve())
-        # What agents wrote must never be taken for a result: the artifact store, and the code in a run group.
-        passed_over = ("artifacts", "code") if (home.parent / "submission.jsonl").exists() else ("artifacts",)
-        folders[:] = sorted(name for name in folders if name not in passed_over and name[0] != ".")
-        yield from (home / name for name in sorted(names) if name.endswith(_SUFFIXES) and name[0] != ".")
-
-
-def _is_log(path: Path) -> bool:
-    if path.suffix == ".eval":
-        return True
-    with path.open("rb") as file:
-        start = b"".join(file.read(512).split())
-    return start.startswith(b'{"version":') and b'"eval":{' in start
 
 
 def _within(launches: list[LaunchResults], split: str) -> list[LaunchResults]:

@@ -12,7 +12,6 @@ from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.competitions import builtin
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import Leaderboard, Placement, earned, medal_won
-from mlebench_inspect.reports.analysis.statistics import Estimate, across_seeds
 
 if TYPE_CHECKING:
     from inspect_ai.scorer import Score
@@ -216,6 +215,3 @@ class Run:
         return measure != "percentile" or all(
             outcome.placement.percentile is not None for outcome in self if outcome.score is not None
         )
-
-    def rate(self, measure: str = "any_medal") -> Estimate | None:
-        return across_seeds(self.values(measure)) if self.grid and self.has(measure) else None

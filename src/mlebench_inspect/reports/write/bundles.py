@@ -14,7 +14,9 @@ from inspect_ai.log import read_eval_log
 from mlebench_inspect._util.atomic import replacing
 from mlebench_inspect._version import __version__
 from mlebench_inspect.attempts.store import Artifacts
+from mlebench_inspect.reports.analysis.bundle_check import claimed_row
 from mlebench_inspect.reports.read import settings
+from mlebench_inspect.reports.read.archives import MANIFEST, stays_inside
 from mlebench_inspect.reports.read.bundles import (
     ATTEMPT,
     CODE,
@@ -26,13 +28,11 @@ from mlebench_inspect.reports.read.bundles import (
     BundleManifest,
     Plan,
     attempt_folder,
-    claimed_row,
     run_folder,
 )
 from mlebench_inspect.reports.read.inspect_logs import whole_record
-from mlebench_inspect.reports.read.load import MANIFEST
 from mlebench_inspect.reports.runs.run import Outcome, Run
-from mlebench_inspect.reports.write.export import require_logs, stays_inside
+from mlebench_inspect.reports.write.export import require_logs
 from mlebench_inspect.reports.write.privacy import Scrubber
 from mlebench_inspect.scorers.audits.verdicts import Audit, Finding, audit_names
 from mlebench_inspect.tasks.splits import smallest_task_for

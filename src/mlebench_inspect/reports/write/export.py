@@ -15,6 +15,7 @@ from typing import Any
 from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect.benchmark.batch import grading_report
 from mlebench_inspect.grading.medals import MEDALS
+from mlebench_inspect.reports.read.archives import stays_inside
 from mlebench_inspect.reports.read.grading_reports import EXPORT_FORMAT, INDEX, OUR_KEY, read_index
 from mlebench_inspect.reports.runs.run import MEASURES, Outcome, ReportError, Run
 
@@ -99,12 +100,6 @@ def _extract(outcome: Outcome, submission: Path, code: Path) -> bool:
             (code / name).parent.mkdir(parents=True, exist_ok=True)
             (code / name).write_bytes(content)
     return bool(record.submission and artifacts.extract(record.submission, submission))
-
-
-def stays_inside(name: str) -> bool:
-    """Whether a file of this name lands inside the folder that it is written to, on any system."""
-    parts = name.split("/")
-    return not ({"", ".", ".."} & set(parts) or "\\" in name or "\0" in name or parts[0][1:2] == ":")
 
 
 def _entry(outcome: Outcome, path: str | None) -> dict[str, Any]:

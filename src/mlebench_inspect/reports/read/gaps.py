@@ -1,0 +1,50 @@
+"""Rejecting a run that has gaps. The store says whether its launch is still at work on them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+
+from mlebench_inspect._util.text import listed, printable
+from mlebench_inspect.reports.runs.run import IncompleteRunError, Run
+
+
+def is_going_on(run: Run) -> bool:
+    """Whether a process is still working on a gap of the run."""
+    if not (logs := {gap.source for gap in run.gaps if gap.source and run.scaffold}):
+        return False
+    from mlebench_inspect.attempts.launch_files import is_running  # Grading reports alone need no pydantic.
+
+    return any(map(is_running, logs))
+
+
+def require_complete(runs: Sequence[Run]) -> None:
+    lines = [printable(line) for run in runs for line in _describe_gaps(run)]
+    if lines and any(map(is_going_on, runs)):
+        raise IncompleteRunError(
+            "This run is still running, so it has no rate yet.\n"
+            + "\n".join(line for line in lines[:40] if not line.startswith("    "))
+            + "\n`mlebench status` shows how far it has come. For a lower bound so far, pass --pad-missing; for the "
+            "seeds that are complete, --seeds N."
+        )
+    if lines:
+        raise IncompleteRunError(
+            "Some seeds are incomplete. A fault of the machine is not the agent's failure, so they have no rate.\n"
+            + "\n".join(lines[:40] + ([f"  and {len(lines) - 40} more"] if len(lines) > 40 else []))
+            + "\nFinish them (`inspect eval-retry LOG`, or run just those competitions with -T first_seed=SEED), "
+            "leave out the log of a launch that you gave up, keep only the first seeds with --seeds N, or count the "
+            "gaps as failures with --pad-missing. If competitions were given different seeds on purpose, pass "
+            "--merge first_seed."
+        )
+
+
+def _describe_gaps(run: Run) -> Iterable[str]:
+    by_seed = defaultdict(list)
+    for gap in run.gaps:
+        by_seed[gap.seed].append(gap)
+    for seed, gaps in sorted(by_seed.items()):
+        names = listed([f"{gap.competition.id} ({gap.status})" for gap in gaps], most=10)
+        yield f"  {run.label}, seed {seed} lacks {len(gaps)} of {len(run.grid)}: {names}"
+        if sources := dict.fromkeys(PurePath(gap.source).name for gap in gaps if gap.source):
+            yield f"    in {listed(sources, most=3)}"
+        if reason := next((gap.error for gap in gaps if gap.error), None):
+            yield f"    first error: {' '.join(reason.split())[:200]}"
