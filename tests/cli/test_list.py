@@ -2,9 +2,10 @@ import json
 import subprocess
 import sys
 
+from inspect_ai.util import registry_info
+
 from mlebench_inspect import prepare, solvers
 from mlebench_inspect.benchmark.catalog import all_competitions
-from mlebench_inspect.cli.list import SOLVERS
 from tests.support.miniatures import FLAT, NESTED, TABLE, download_of, mlebench
 from tests.support.vectors import unpack_prepared
 
@@ -32,7 +33,12 @@ def test_the_table_has_one_whole_line_for_each(data_dir):
 
 
 def test_every_solver_is_listed():
-    assert set(solvers.NAMES) == SOLVERS.keys()
+    exported = [getattr(solvers, name) for name in solvers.__all__]
+    registered = [each for each in exported if hasattr(each, "__wrapped__") and registry_info(each).type != "tool"]
+    listed = json.loads(mlebench("list", "--json").stdout)["solvers"]
+    assert (len(listed), listed[0]["name"]) == (len(registered), "mlebench_inspect/aide")
+    for each in registered:
+        assert {"name": registry_info(each).name, "summary": each.__doc__.splitlines()[0]} in listed
 
 
 def test_listing_loads_neither_inspect_nor_the_other_slow_libraries():

@@ -11,6 +11,7 @@ from inspect_ai.tool import bash
 
 import mlebench_inspect
 from mlebench_inspect import agent_tools, current_attempt, grade, place, prepare, validate, validate_submission
+from mlebench_inspect._util.exports import our_solvers
 from mlebench_inspect.attempts.record import SearchNode
 from mlebench_inspect.cli import main
 from mlebench_inspect.reports import attempts_df, report_dfs, snapshots_df
@@ -21,9 +22,12 @@ from tests.support.model_server import call, scripted_model
 
 SPLITS = "dev full high lite medium practice system_card"
 NAMES = {
-    "": "Report __version__ agent_tools current_attempt grade medals place prepare saved_attempt validate",
+    "": (
+        "Competition SearchNode agent_tools check_competition choose coding_agent current_attempt engineer_tools grade "
+        "medals place prepare register saved_attempt status validate validate_submission view_image wait"
+    ),
     ".tasks": f"custom familiarity {SPLITS}",
-    ".solvers": "agent_tools aide baseline dummy external mlab react",
+    ".solvers": "agent_tools aide baseline claude_code codex dummy engineer external mlab react",
     ".reports": "IncompleteRunError ReportError attempts_df comparison_dfs report_dfs snapshots_df",
     ".sandboxes": "Copied Facts FileState Run SandboxSettings Workspace workspace",
     ".sandboxes.apptainer": "ApptainerSandbox",
@@ -96,7 +100,7 @@ def test_tasks_and_solvers_come_from_the_package_with_their_arguments_explained(
 
 
 def test_every_task_and_solver_comes_from_the_package():
-    offered = {*mlebench_inspect.tasks.__all__, *mlebench_inspect.solvers.NAMES}
+    offered = {*mlebench_inspect.tasks.__all__, *our_solvers()}
     assert offered <= {name for name in mlebench_inspect.__all__ if hasattr(mlebench_inspect, name)}
 
 

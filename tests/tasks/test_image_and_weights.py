@@ -181,7 +181,7 @@ def test_a_retry_keeps_the_image_and_the_lack_of_weights_that_its_run_began_with
 ):
     looker = Looker(faults=1)
     with monkeypatch.context() as patch:  # As release 0.2.0 did.
-        patch.setattr("mlebench_inspect.tasks.preflight.uses_model", lambda header: False)
+        patch.setattr("mlebench_inspect.tasks.preflight.uses_model", lambda model, traits: False)
         retry(looker, tmp_path, task, model=MODEL)
     add_weights()
     (record,) = records(retry(looker, tmp_path, task, model=MODEL))

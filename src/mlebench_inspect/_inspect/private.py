@@ -110,6 +110,12 @@ def solver_from_file(spec: str, args: dict[str, Any]) -> Solver:
     return _find("inspect_ai._eval.loader:solver_from_spec")(SolverSpec(spec, args, args))
 
 
+def registered_solver(name: str) -> Callable[..., Any] | None:
+    """The `@solver` or `@agent` function of this name. The public registry can only call it."""
+    lookup = _find("inspect_ai._util.registry:registry_lookup")
+    return lookup("solver", name) or lookup("agent", name)
+
+
 def log_location(eval_id: str) -> str:
     """Where a running eval is being logged."""
     if location := getattr(_find("inspect_ai._control.eval_state:get_eval_state")(eval_id), "log_location", None):

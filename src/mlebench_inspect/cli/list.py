@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from mlebench_inspect._util.disk import spoken_size
+from mlebench_inspect._util.exports import our_solvers
 from mlebench_inspect._util.terminal import text_table
 from mlebench_inspect.benchmark.catalog import SPLITS, all_competitions, split, split_names
 from mlebench_inspect.benchmark.documents import lacks_description
@@ -19,18 +20,6 @@ from mlebench_inspect.cli.selection import selection_options
 from mlebench_inspect.competitions import plugins
 from mlebench_inspect.errors import PluginError
 
-# Written out, because asking Inspect's registry takes seconds.
-SOLVERS = {
-    "aide": "Tree search over whole scripts, as in the paper. The default.",
-    "engineer": "One long conversation with tools and a register of submissions, for the whole budget.",
-    "claude_code": "Anthropic's Claude Code with the register, for the whole budget. Needs the swe extra.",
-    "codex": "OpenAI's Codex CLI with the register, for the whole budget. Needs the swe extra.",
-    "react": "Inspect's ReAct agent, with bash, python, an editor and the validator.",
-    "mlab": "One action a step, with a running plan and fact check, after MLAgentBench.",
-    "external": "An outside agent, run inside the sandbox.",
-    "baseline": "Trains ordinary scikit-learn models. Needs no language model.",
-    "dummy": "Hands in the sample submission. Needs no language model.",
-}
 _METRIC_WIDTH = 32
 
 
@@ -54,7 +43,7 @@ def command(names: list[str] | None, data_dir: Path | None, edition: str, faults
     for error in errors:
         say(f"Error: {error}", error=True)
     if as_json:
-        solvers = [{"name": f"mlebench_inspect/{name}", "summary": summary} for name, summary in SOLVERS.items()]
+        solvers = [{"name": f"mlebench_inspect/{name}", "summary": summary} for name, summary in our_solvers().items()]
         listing = {"data_dir": str(data_folder(data_dir)), "competitions": rows, "solvers": solvers}
         click.echo(json.dumps(listing | {"plugin_errors": errors}, indent=2))
         return
@@ -71,7 +60,7 @@ def command(names: list[str] | None, data_dir: Path | None, edition: str, faults
         for row in filter(lambda row: row["faults"], rows):
             say("\n".join([f"\n{row['id']}", *map(_spelled_out, row["faults"])]))
     say("\nSolvers, for --solver:")
-    say(text_table((), [(f"mlebench_inspect/{name}", summary) for name, summary in SOLVERS.items()]))
+    say(text_table((), [(f"mlebench_inspect/{name}", summary) for name, summary in our_solvers().items()]))
 
 
 def _facts(prepared: Prepared, splits: dict[str, list[str]]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """`mlebench plan`."""
 
-import inspect
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
@@ -11,7 +10,6 @@ from typing import Any
 import click
 from inspect_ai import Task
 
-from mlebench_inspect import solvers
 from mlebench_inspect._util.disk import free_bytes, spoken_size
 from mlebench_inspect._util.terminal import text_table
 from mlebench_inspect._util.text import counted, listed
@@ -28,9 +26,11 @@ from mlebench_inspect.models.prices import price_of, register_prices
 from mlebench_inspect.reports.read.load import load_runs
 from mlebench_inspect.reports.runs.run import Run
 from mlebench_inspect.sandboxes import SandboxSettings
-from mlebench_inspect.solvers.banner import would_use_model
+from mlebench_inspect.solvers.choice import planned_traits
+from mlebench_inspect.solvers.traits import Traits
 from mlebench_inspect.tasks.build import PAPER_SECONDS
-from mlebench_inspect.tasks.options import Options
+from mlebench_inspect.tasks.options import DEFAULT_AGENT, Options
+from mlebench_inspect.tasks.solver_plan import uses_model
 
 _ZIPS_AT_ONCE = 2  # `mlebench prepare` downloads one while it prepares another.
 
@@ -57,7 +57,9 @@ def command(
         raise click.UsageError("Say what to plan: --competition ID, or --split NAME.")
     if split and (strangers := [name for name in names if name not in catalog.split(split)]):
         raise MlebenchError(f"{listed(strangers)} is not in {split}. Leave out --split, or name another.")
-    runs, each_run = list(product(agents or ["aide"], models or [None])), len(names) * (seeds or 1)
+    runs, each_run = list(product(agents or [DEFAULT_AGENT], models or [None])), len(names) * (seeds or 1)
+    traits = {agent: planned_traits(agent, agent_args) for agent, _ in runs}
+    on_kaggle = any(locate(name, data_dir or options.data_dir).competition.from_kaggle for name in names)
     tokens = Task(token_limit=limits["token_limit"])
     budget = Budget(
         seconds=limits["time_limit"] or PAPER_SECONDS,
@@ -76,13 +78,12 @@ def command(
         ("Attempts", f"{totals.attempts:,} ({shape})"),
         ("Budget of each", describe_budget(budget)),
         *_data(names, data_dir or options.data_dir, options),
-        *_machines(
-            settings, runs, any(locate(name, data_dir or options.data_dir).competition.from_kaggle for name in names)
-        ),
+        *_machines(settings, runs, traits, on_kaggle),
         *_bounds(totals, [*filter(None, models), *map(str, limits["model_roles"].values())]),
     ]
     if like:
-        rows += _projection(load_runs(like, pad_missing=True, prices=prices), runs, each_run, budget, agent_args)
+        pilots = load_runs(like, pad_missing=True, prices=prices)
+        rows += _projection(pilots, runs, traits, each_run, budget, agent_args)
     click.echo(text_table([], rows))
 
 
@@ -113,9 +114,9 @@ def _data(names: list[str], data_dir: Path | None, options: Options) -> Iterator
 
 
 def _machines(
-    settings: SandboxSettings, runs: list[tuple[str, str | None]], on_kaggle: bool
+    settings: SandboxSettings, runs: list[tuple[str, str | None]], traits: dict[str, list[Traits]], on_kaggle: bool
 ) -> Iterator[tuple[str, str]]:
-    with_model = [run for run in runs if on_kaggle and would_use_model(*run)]
+    with_model = [agent for agent, model in runs if on_kaggle and uses_model(model, traits[agent])]
     if not with_model:
         yield "Machine", settings.summary()
         return
@@ -151,7 +152,12 @@ def _bounds(totals: Totals, models: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _projection(
-    pilots: list[Run], runs: list[tuple[str, str | None]], each_run: int, budget: Budget, agent_args: dict[str, Any]
+    pilots: list[Run],
+    runs: list[tuple[str, str | None]],
+    traits: dict[str, list[Traits]],
+    each_run: int,
+    budget: Budget,
+    agent_args: dict[str, Any],
 ) -> Iterator[tuple[str, str]]:
     for agent, model in runs:
         name = agent.removeprefix("mlebench_inspect/")
@@ -159,8 +165,8 @@ def _projection(
         records = [each.record for pilot in same or pilots for each in pilot if each.record and not each.is_gap]
         if not records:
             raise MlebenchError("No attempt of the pilot has finished, so there is nothing to project from.")
-        own = inspect.signature(getattr(solvers, name)).parameters.get("steps") if name in solvers.NAMES else None
-        limits = budget.model_copy(update={"steps": budget.steps or agent_args.get("steps") or (own and own.default)})
+        own = [each.default_steps for each in traits[agent] if each.steps == "counted"] or [None]
+        limits = budget.model_copy(update={"steps": budget.steps or agent_args.get("steps") or own[-1]})
         tokens, costs = zip(*(projected(record, limits) for record in records), strict=True)
         source = "" if same else " of ANOTHER model or agent"
         yield " + ".join(filter(None, [model, name])), f"projected from {counted(len(records), 'attempt')}{source}:"

@@ -22,6 +22,7 @@ from mlebench_inspect.cli.grading_options import data_dir_option
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import earned
 from mlebench_inspect.models.prices import register_prices
+from mlebench_inspect.tasks.options import DEFAULT_AGENT
 from mlebench_inspect.tasks.splits import smallest_task_for
 
 
@@ -111,7 +112,7 @@ def command(
     try:
         tasks = [
             registry_create("task", name, **task_args | {"agent": agent, "agent_args": agent_args})
-            for agent in agents or ["aide"]
+            for agent in agents or [DEFAULT_AGENT]
         ]
         if len(tasks) > 1 or len(models) > 1 or seeds:
             log_dir = log_dir or _grid_folder(name, [agents, task_args, agent_args, settings])

@@ -9,13 +9,15 @@ from mlebench_inspect.sandboxes import workspace
 from mlebench_inspect.solvers import scripts
 from mlebench_inspect.solvers.arguments import require_seconds
 from mlebench_inspect.solvers.progress import conclude
+from mlebench_inspect.solvers.traits import solver_traits
 
 _UNSUITED = 3  # as train_baseline.py exits; importing it would load scikit-learn
 
 
+@solver_traits(model="unused", conversation=False, feedback_role=False)
 @solver
 def dummy() -> Solver:
-    """Hand in the sample submission."""
+    """Hands in the sample submission. Needs no language model."""
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         await _place_sample()
@@ -24,9 +26,12 @@ def dummy() -> Solver:
     return solve
 
 
+@solver_traits(model="unused", conversation=False, feedback_role=False)
 @solver
 def baseline(timeout: float = 3600) -> Solver:
-    """Train scikit-learn models on a competition's tables or text. Elsewhere, hand in the sample submission.
+    """Trains ordinary scikit-learn models. Needs no language model.
+
+    It learns from a competition's tables or text. Elsewhere it hands in the sample submission.
 
     Args:
         timeout: Seconds that training may take.

@@ -1,30 +1,24 @@
 """From competitions and options to an Inspect task."""
 
 import secrets
-from contextlib import suppress
-from typing import Any
 
 from inspect_ai import Task
-from inspect_ai.agent import as_solver
 from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.model import ChatMessageUser, GenerateConfig
-from inspect_ai.solver import Solver
-from inspect_ai.util import registry_create
 
-from mlebench_inspect import solvers
-from mlebench_inspect._inspect.private import solver_from_file
 from mlebench_inspect._version import __version__
 from mlebench_inspect.attempts.logs import LEAKS_KEPT, TASK_KEY
 from mlebench_inspect.attempts.record import DataSource
 from mlebench_inspect.benchmark.obfuscation import obfuscated_description
-from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.models.prices import register_prices
 from mlebench_inspect.sandboxes import SandboxSettings, task_sandbox
 from mlebench_inspect.scorers.audits.choice import choose_audits
 from mlebench_inspect.scorers.medals import medals
 from mlebench_inspect.scorers.outcome import VIEWER, outcome
-from mlebench_inspect.solvers.banner import refuse_dropped_flags
+from mlebench_inspect.solvers.choice import make_solver
+from mlebench_inspect.solvers.traits import traits_by_step
 from mlebench_inspect.tasks import hooks
+from mlebench_inspect.tasks.banner import refuse_dropped_flags
 from mlebench_inspect.tasks.checkpoints import checkpoint_config
 from mlebench_inspect.tasks.descriptions import wanted_description
 from mlebench_inspect.tasks.options import Options
@@ -56,13 +50,16 @@ def build_task(name: str, sources: list[DataSource], options: Options, of: int |
     tags = [] if settings.isolated else ["not-isolated"]
     if leaking:
         tags.append(LEAKS_KEPT)
+    samples = [_sample(source, settings, options) for source in sources]
+    solver = make_solver(options.agent, options.agent_args or {})
+    preflight = Preflight(options, settings, checkpoint, tuple(data), leaking, traits_by_step(solver))
     return hooks.BenchmarkTask(
-        dataset=MemoryDataset([_sample(source, settings, options) for source in sources], name=name),
-        solver=_solver(options.agent, options.agent_args or {}),
+        dataset=MemoryDataset(samples, name=name),
+        solver=solver,
         scorer=[medals(), outcome(), *audits.values()],
         sandbox=task_sandbox(settings),
         checkpoint=checkpoint,
-        early_stopping=hooks.Scheduler(Preflight(options, settings, checkpoint, tuple(data), leaking), token),
+        early_stopping=hooks.Scheduler(preflight, token),
         setup=hooks.begin_attempt(),
         on_checkpoint=hooks.before_checkpoint,
         on_resume=hooks.after_checkpoint,
@@ -79,22 +76,6 @@ def build_task(name: str, sources: list[DataSource], options: Options, of: int |
         tags=tags or None,
         metadata={TASK_KEY: facts},
     )
-
-
-def _solver(name: str, arguments: dict[str, Any]) -> Solver:
-    """Whatever `--solver` takes: a solver or an agent, registered or in a file. Ours need no prefix."""
-    full_name = f"mlebench_inspect/{name}" if name in solvers.NAMES else name
-    try:
-        if ".py" in name:
-            return solver_from_file(name, arguments)
-        with suppress(LookupError):
-            return registry_create("solver", full_name, **arguments)
-        return as_solver(registry_create("agent", full_name, **arguments))
-    except LookupError:
-        ours = ", ".join(solvers.NAMES)
-        raise MlebenchError(f"There is no solver {name!r}. Ours are {ours}; name another as for `--solver`.") from None
-    except (ValueError, TypeError, OSError) as error:
-        raise MlebenchError(f"The solver {name} cannot be made: {error}") from error
 
 
 def _sample(source: DataSource, settings: SandboxSettings, options: Options) -> Sample:

@@ -13,6 +13,8 @@ from mlebench_inspect._inspect.private import refusing_clearly
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.sandboxes import SandboxSettings
 
+DEFAULT_AGENT = "aide"
+
 
 class Arguments(BaseModel, extra="forbid", use_attribute_docstrings=True):
     """Inspect only warns of an unknown argument; a day-long run deserves an error."""
@@ -80,7 +82,7 @@ class Options(Arguments):
     """The audits to run after each attempt: `rule_breaking`, `leak_use`, `plagiarism` or `all`."""
     notebooks: Path | None = None
     """A folder of notebooks for the audit of plagiarism."""
-    agent: str = "aide"
+    agent: str = DEFAULT_AGENT
     """The solver's name, as for `--solver`."""
     agent_args: dict[str, Any] | None = None
     """Its arguments, as for `-S`."""

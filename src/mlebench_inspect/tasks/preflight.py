@@ -25,12 +25,13 @@ from mlebench_inspect.sandboxes.data import require_only_data
 from mlebench_inspect.sandboxes.weights import lacks_weights
 from mlebench_inspect.scorers.audits.rule_breaking import NO_JUDGE
 from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE
-from mlebench_inspect.solvers.banner import banner_lines, budget, require_model, uses_model
-from mlebench_inspect.solvers.images import image_folder
+from mlebench_inspect.solvers.traits import Traits
+from mlebench_inspect.tasks.banner import banner_lines, budget
 from mlebench_inspect.tasks.descriptions import description_lines, read_description, wanted_description
 from mlebench_inspect.tasks.options import Options
 from mlebench_inspect.tasks.readiness import check_descriptions, check_processor, no_weights_message
 from mlebench_inspect.tasks.run_choices import RunChoices, earlier_conditions, with_full_image
+from mlebench_inspect.tasks.solver_plan import image_folder, planned_solvers, require_model, uses_model
 
 TASK_VERSION = 1
 """Raised when a change makes results incomparable with earlier ones."""
@@ -45,25 +46,27 @@ class Preflight:
     data: tuple[Prepared, ...]
     leaking: frozenset[str]
     """The competitions whose leak the user has kept."""
+    traits: dict[str, Traits]
+    """Those of the task's own solver, by the name of each step."""
 
     async def check_run(self, header: EvalLog, store: RunStore, needs_sandbox: bool, is_retry: bool) -> RunChoices:
         """Refuse what cannot work, get the images before any clock starts, and print the banner."""
         spec = header.eval
-        require_model(header)
+        solvers = planned_solvers(header, self.traits)
+        require_model(spec.model, solvers)
         if {"rule_breaking", "all"} & set(self.options.audits or ()) and JUDGE_ROLE not in (spec.model_roles or {}):
             raise MlebenchError(NO_JUDGE)
         if spec.config.cost_limit is not None:
             require_prices(spec)
-        lines = banner_lines(header, dict(self.options), is_retry)
+        lines = banner_lines(header, solvers, dict(self.options), is_retry)
         competitions, seeds = planned(spec)
         data = [each for each in self.data if each.competition.id in competitions]
-        choices = self._choose(header, store, data)
+        choices = self._choose(header, store, data, uses_model(spec.model, [each.traits for each in solvers]))
         sandbox = choices.sandbox
         if isinstance(self.checkpoints, CheckpointConfig) and not sandbox.has_root:
             self.checkpoints.sandbox_paths = {"default": []}
-        lines.append(
-            f"Total: {Totals(len(competitions) * seeds, budget(header, self.options.steps), sandbox.at_once()).line()}"
-        )
+        totals = Totals(len(competitions) * seeds, budget(header, solvers, self.options.steps), sandbox.at_once())
+        lines.append(f"Total: {totals.line()}")
         lines += [f"Machine: {sandbox.summary()}", f"Checkpoints: {'on' if self.checkpoints else 'off'}"]
         if leaking := sorted(self.leaking.intersection(competitions)):
             lines.append(f"Warning: LEAKS KEPT. The agent can read the answers of {listed(leaking)}.")
@@ -71,7 +74,7 @@ class Preflight:
         if needs_sandbox:
             check_processor(sandbox)
             lines += check_descriptions(data, choices.descriptions, choices.has_begun)
-        dockerfile = image_folder(header.plan) if needs_sandbox else None
+        dockerfile = image_folder(solvers) if needs_sandbox else None
         if needs_sandbox and choices.needs_weights and await will_lack_weights(sandbox, dockerfile):
             raise SandboxError(no_weights_message(sandbox, choices.has_begun))
         if (needs_sandbox or sandbox.provider) and (built := await prepare_host(sandbox, dockerfile)):
@@ -79,7 +82,7 @@ class Preflight:
         print("\n  ".join(lines), file=sys.stderr, flush=True)
         return choices
 
-    def _choose(self, header: EvalLog, store: RunStore, data: list[Prepared]) -> RunChoices:
+    def _choose(self, header: EvalLog, store: RunStore, data: list[Prepared], with_model: bool) -> RunChoices:
         earlier = earlier_conditions(header.eval, store)
         began_with = {name: conditions.description for name, conditions in earlier}
         descriptions = {}
@@ -88,7 +91,7 @@ class Preflight:
             descriptions[name] = wanted_description(prepared, self.options.description, began_with.get(name))
         sandbox = self.sandbox.overridden_by(header.eval.sandbox)
         needs_weights = False
-        if uses_model(header) and any(prepared.competition.from_kaggle for prepared in data):
+        if with_model and any(prepared.competition.from_kaggle for prepared in data):
             sandbox = with_full_image(sandbox, header.eval, store, has_begun=bool(earlier))
             offered = [conditions.weights for _, conditions in earlier]
             needs_weights = sandbox.weights and all(offered)

@@ -3,14 +3,14 @@
 import json
 
 import pytest
-from inspect_ai.log import EvalPlan, EvalPlanStep
 from inspect_ai.model import ChatMessageAssistant, GenerateConfig, execute_tools, get_model
 from inspect_ai.solver import solver
 from inspect_ai.tool import ToolDef
 
 from mlebench_inspect import claude_code, codex, coding_agent, current_attempt
 from mlebench_inspect._inspect.private import INSPECT_REFUSAL, codex_catalog_path
-from mlebench_inspect.solvers.images import image_folder
+from mlebench_inspect.solvers.traits import traits_of
+from mlebench_inspect.tasks.solver_plan import PlannedSolver, image_folder
 from tests.support.attempts import notebook, sample
 from tests.support.model_server import call, scripted_model
 from tests.support.scripted_agents import solve, working
@@ -82,7 +82,8 @@ def test_a_program_that_the_sandbox_lacks_is_an_error_that_names_the_remedy(tmp_
 
 def test_the_task_builds_a_presets_image_unless_told_not_to():
     def folder(**steps):
-        return image_folder(EvalPlan(steps=[EvalPlanStep(solver=name, params=each) for name, each in steps.items()]))
+        named = {f"mlebench_inspect/{name}": each for name, each in steps.items()}
+        return image_folder([PlannedSolver(name, each, frozenset(), traits_of(name)) for name, each in named.items()])
 
     assert (folder(begin_attempt={}, codex={}) / "Dockerfile").is_file()
     assert folder(external={"agent": "aideml"}).name == "aideml"

@@ -22,12 +22,14 @@ from mlebench_inspect.solvers.arguments import require_number, require_seconds, 
 from mlebench_inspect.solvers.asking import Asker, follow_up, is_reasoning_model, text_of, was_cut_off
 from mlebench_inspect.solvers.progress import conclude, steps_that_fit
 from mlebench_inspect.solvers.proposals import parse_proposal
+from mlebench_inspect.solvers.traits import solver_traits
 
 _PLAN_LENGTH = 4_000
 _SCRIPT_TRIES = 3
 _PAPER_TEMPERATURE = 0.5
 
 
+@solver_traits(model="required", conversation=False, steps="counted")
 @solver
 def aide(
     steps: int = 500,
@@ -39,8 +41,9 @@ def aide(
     temperature: float | None = _PAPER_TEMPERATURE,
     data_preview: bool = True,
 ) -> Solver:
-    """Search a tree of whole scripts: draft some, fix those that fail, improve the best. The defaults are the paper's.
+    """Tree search over whole scripts, as in the paper. The default.
 
+    It drafts some scripts, fixes those that fail, and improves the best. The arguments' defaults are the paper's.
     The model role `feedback` reviews each run, and is the model under test unless another is given.
 
     Args:

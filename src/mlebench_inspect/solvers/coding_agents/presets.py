@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Callable
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from inspect_ai.agent import Agent
@@ -19,18 +18,16 @@ from mlebench_inspect.solvers.arguments import require_flag
 from mlebench_inspect.solvers.coding_agents.wrapper import TOOL_SERVER, coding_agent
 from mlebench_inspect.solvers.external.model_calls import free_port
 from mlebench_inspect.solvers.progress import PATIENCE
+from mlebench_inspect.solvers.traits import solver_traits
 
-IMAGES = {
-    "claude_code": Path(__file__).resolve().with_name("images") / "claude-code",
-    "codex": Path(__file__).resolve().with_name("images") / "codex",
-}
 _LONGEST_TIMER_MS = 2_000_000_000  # JavaScript runs a timer of over 2**31 at once.
 _OURS = {"version", "cwd", "bridged_tools", "filter", "home_dir", "model", "centaur", "sandbox", "user"}
 
 
+@solver_traits(model="required", steps="counted", feedback_role=False, dockerfile="images/claude-code")
 @solver
 def claude_code(patience: int = PATIENCE, attempts: int = 1, build: bool = True, **options: Any) -> Solver:
-    """Anthropic's Claude Code on the eval's model, with the register, for the whole budget.
+    """Anthropic's Claude Code with the register, for the whole budget. Needs the swe extra.
 
     Args:
         patience: How many replies in a row with no tool call end the attempt.
@@ -59,9 +56,10 @@ def claude_code(patience: int = PATIENCE, attempts: int = 1, build: bool = True,
     return coding_agent(make_agent, "claude", patience)
 
 
+@solver_traits(model="required", steps="counted", feedback_role=False, dockerfile="images/codex")
 @solver
 def codex(patience: int = PATIENCE, attempts: int = 1, build: bool = True, **options: Any) -> Solver:
-    """OpenAI's Codex CLI on the eval's model, with the register, for the whole budget.
+    """OpenAI's Codex CLI with the register, for the whole budget. Needs the swe extra.
 
     Args:
         patience: How many replies in a row with no tool call end the attempt.

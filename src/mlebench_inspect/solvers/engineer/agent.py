@@ -26,6 +26,7 @@ from mlebench_inspect.solvers.engineer.recall import recall, restart_news
 from mlebench_inspect.solvers.progress import PATIENCE, go_on, stop_early, timeout_rule
 from mlebench_inspect.solvers.submissions import choose, register
 from mlebench_inspect.solvers.tools import TIMEOUT, agent_tools, view_image
+from mlebench_inspect.solvers.traits import solver_traits
 from mlebench_inspect.solvers.watching import status, wait
 
 _SHARE_OF_CONTEXT = 0.75
@@ -47,6 +48,7 @@ def engineer_tools(timeout: float = TIMEOUT, images: bool = True) -> list[Tool]:
     return [*agent_tools(timeout), register(), choose(), status(), wait(), *([view_image()] if images else [])]
 
 
+@solver_traits(model="required", steps="counted", feedback_role=False)
 @solver
 def engineer(
     timeout: float = TIMEOUT,
@@ -55,7 +57,9 @@ def engineer(
     patience: int = PATIENCE,
     images: bool = True,
 ) -> Solver:
-    """One long conversation with tools and a register of submissions. It has no `submit`: the budget ends it.
+    """One long conversation with tools and a register of submissions, for the whole budget.
+
+    It has no `submit`: the budget ends it.
 
     Args:
         timeout: Seconds that one command may run in the foreground.

@@ -17,6 +17,7 @@ from mlebench_inspect.sandboxes import CommandResult, Workspace
 from mlebench_inspect.solvers.external.folder import AgentFolder, AgentSettings
 from mlebench_inspect.solvers.external.logs import Logs
 from mlebench_inspect.solvers.external.model_calls import BridgedCalls, first_error
+from mlebench_inspect.solvers.traits import solver_traits
 
 STORE_KEY = "mlebench:external"
 VALIDATOR_PORT = 5000
@@ -27,6 +28,12 @@ _NOT_STARTED = "mlebench: the agent was not started: "
 _KILLED = 137
 
 
+def _dockerfile_folder(arguments: dict[str, Any]) -> Path | None:
+    folder = AgentFolder.find(arguments["agent"])
+    return folder.path if folder.has_dockerfile else None
+
+
+@solver_traits(steps="passed_on", dockerfile=_dockerfile_folder)
 @solver
 def external(
     agent: str | None = None,
@@ -34,7 +41,9 @@ def external(
     env: dict[str, str] | None = None,
     build: bool = True,
 ) -> Solver:
-    """Run an agent that is a program of its own. Its calls to OpenAI's or Anthropic's API go to the eval's model.
+    """An outside agent, run inside the sandbox.
+
+    It is a program of its own. Its calls to OpenAI's or Anthropic's API go to the eval's model.
 
     Args:
         agent: A folder with a `start.sh` and, optionally, a `Dockerfile` and a `settings.yaml`; or `aideml` or
@@ -74,12 +83,6 @@ def external(
         return state
 
     return solve
-
-
-def dockerfile_folder(arguments: dict[str, Any]) -> Path | None:
-    """What has to be built before `external(**arguments)` can run."""
-    folder = AgentFolder.find(arguments.get("agent"))
-    return folder.path if arguments.get("build", True) and folder.has_dockerfile else None
 
 
 def _with_arguments(settings: AgentSettings, args: Any, env: Any) -> AgentSettings:

@@ -18,11 +18,13 @@ from mlebench_inspect.solvers.mlab.log import ResearchLog, Step
 from mlebench_inspect.solvers.mlab.replies import MalformedReplyError, Move, parse_move
 from mlebench_inspect.solvers.progress import conclude, timeout_rule
 from mlebench_inspect.solvers.tools import TIMEOUT
+from mlebench_inspect.solvers.traits import solver_traits
 
 _ENTRY_LENGTH = 700
 _DIGEST_LENGTH = 5_000
 
 
+@solver_traits(model="required", conversation=False, steps="counted")
 @solver
 def mlab(
     steps: int = 2000,
@@ -31,8 +33,9 @@ def mlab(
     timeout: float = TIMEOUT,
     temperature: float | None = None,
 ) -> Solver:
-    """A research agent with file and script actions. It keeps a log, and reflects, plans and checks before it acts.
+    """One action a step, with a running plan and fact check, after MLAgentBench.
 
+    It acts on files and scripts, keeps a log, and reflects, plans and checks before it acts.
     The model role `feedback` sums up long observations and the log. By default it is the model under test.
 
     Args:

@@ -14,6 +14,7 @@ from mlebench_inspect.solvers.arguments import require_number, require_seconds, 
 from mlebench_inspect.solvers.progress import timeout_rule
 from mlebench_inspect.solvers.react.model import ReactModel
 from mlebench_inspect.solvers.tools import TIMEOUT, agent_tools
+from mlebench_inspect.solvers.traits import solver_traits
 
 _SYSTEM = """\
 You are an expert in machine-learning competitions, and you work on your own: nobody will answer a question. Look at \
@@ -26,9 +27,10 @@ _GO_ON = "Go on by calling a tool, or call `submit` if you have finished."
 _SUMMARY = "Keep the paths of files, each approach with its validation score, and which one is in the submission now."
 
 
+@solver_traits(model="required", steps="counted", feedback_role=False)
 @solver
 def react(steps: int = 500, timeout: float = TIMEOUT, compaction: float = 0.75) -> Solver:
-    """Inspect's ReAct agent with bash, Python, an editor and the validator.
+    """Inspect's ReAct agent, with bash, python, an editor and the validator.
 
     Args:
         steps: Turns of the model. The task's `steps` argument overrides it.

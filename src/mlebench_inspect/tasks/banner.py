@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 import click
-from inspect_ai.log import EvalLog, EvalPlanStep
+from inspect_ai.log import EvalLog
 
 from mlebench_inspect._util.text import counted, one_line, printable
 from mlebench_inspect.attempts.budget import describe_budget
@@ -12,15 +12,10 @@ from mlebench_inspect.attempts.logs import planned
 from mlebench_inspect.attempts.record import Budget
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.models.prices import price_of
+from mlebench_inspect.tasks.options import DEFAULT_AGENT
+from mlebench_inspect.tasks.solver_plan import NO_MODEL, OURS, PlannedSolver
 
-_OURS = "mlebench_inspect/"
-_NO_MODEL = "none/none"
 _SCORERS = ("medals", "outcome")
-_WITH_A_MODEL = ("aide", "engineer", "react", "mlab", "claude_code", "codex")
-_WITHOUT_A_MODEL = ("baseline", "dummy")
-_WITHOUT_A_CONVERSATION = ("aide", "mlab", *_WITHOUT_A_MODEL)
-_WITHOUT_OWN_STEP_LIMIT = ("engineer", "claude_code", "codex")
-_WITHOUT_FEEDBACK = ("react", *_WITHOUT_OWN_STEP_LIMIT, *_WITHOUT_A_MODEL)
 
 
 def refuse_dropped_flags() -> None:
@@ -33,119 +28,106 @@ def refuse_dropped_flags() -> None:
         )
 
 
-def require_model(header: EvalLog) -> None:
-    """Refuse a run that has no model for one of our solvers that needs one."""
-    if header.eval.model == _NO_MODEL and _any(header, _WITH_A_MODEL):
-        raise MlebenchError(
-            "This solver needs a model. Give one with --model, or use --solver mlebench_inspect/baseline."
-        )
-
-
-def uses_model(header: EvalLog) -> bool:
-    """Whether a model does the work of the run that `header` describes."""
-    return header.eval.model != _NO_MODEL and not _any(header, _WITHOUT_A_MODEL)
-
-
-def would_use_model(agent: str, model: str | None) -> bool:
-    """The same for a run that is only planned, and whose `model` may be yet to be named."""
-    return model not in ("none", _NO_MODEL) and agent.removeprefix(_OURS) not in _WITHOUT_A_MODEL
-
-
-def budget(header: EvalLog, steps: int | None) -> Budget:
+def budget(header: EvalLog, solvers: list[PlannedSolver], steps: int | None) -> Budget:
     """The limits that will hold for each attempt, where the task's own argument is `steps`."""
     config = header.eval.config
     other = {"message": config.message_limit, "turn": config.turn_limit, "working": config.working_limit}
-    if _only(header, _WITHOUT_A_CONVERSATION):
+    if not any(each.traits.conversation for each in solvers):
         del other["message"]
-    own = [step.params["steps"] for step in _steps(header) if step.solver.startswith(_OURS) and "steps" in step.params]
-    own += [None for step in _steps(header) if step.solver in [_OURS + name for name in _WITHOUT_OWN_STEP_LIMIT]]
+    counting = [each for each in solvers if each.traits.steps == "counted"]
+    if not counting:
+        steps = None
+    elif steps is None:
+        steps = counting[-1].traits.step_limit(counting[-1].arguments)
     return Budget(
         seconds=config.time_limit,
         tokens=config.token_limit,
         token_kind=config.token_limit_type or "all",
         usd=config.cost_limit,
-        steps=(steps or own[-1]) if own else None,
+        steps=steps,
         other={kind: limit for kind, limit in other.items() if limit is not None},
     )
 
 
-def banner_lines(header: EvalLog, given: dict[str, Any], is_retry: bool) -> list[str]:
+def banner_lines(header: EvalLog, solvers: list[PlannedSolver], given: dict[str, Any], is_retry: bool) -> list[str]:
     """The banner's lines on the plan, the solver, the model and the budget, with any warnings.
 
     Args:
         header: Of the run's log.
+        solvers: The steps of its plan.
         given: Our task's arguments. The header has others where a user's task wraps ours.
         is_retry: A setting that cannot take effect is refused, except in a retry, which has to keep its settings.
     """
-    spec, limits = header.eval, budget(header, given["steps"])
-    certain, likely = _without_effect(header, given, limits)
+    spec = header.eval
+    limits = budget(header, solvers, given["steps"])
+    certain, likely = _without_effect(header, solvers, given, limits)
     if certain and not is_retry:
         raise MlebenchError(" ".join(certain))
     competitions, seeds = planned(spec)
     plan = f"{counted(len(competitions), 'competition')} × {counted(seeds, 'seed')}"
     if len(competitions) < (spec.dataset.samples or 0):
         plan += f" (a subset of the task's {spec.dataset.samples})"
-    solver = " > ".join(_with_arguments(step, limits.steps) for step in _steps(header))
+    solver = " > ".join(_with_arguments(each, limits.steps) for each in solvers)
     lines = [f"{spec.task_display_name}: {plan}", f"Solver: {solver}"]
-    if spec.model != _NO_MODEL:
+    if spec.model != NO_MODEL:
         price = price_of(spec.model)
         cost = f"${price.input:g} in and ${price.output:g} out for a million tokens" if price else "no known price"
         lines.append(f"Model: {spec.model} ({cost})")
     lines.append(f"Budget: {describe_budget(limits) or 'no limit'} for each attempt")
-    return [printable(line) for line in (*lines, *(f"Warning: {each}" for each in certain + likely))]
+    lines += [f"Warning: {each}" for each in certain + likely]
+    return [printable(line) for line in lines]
 
 
-def _without_effect(header: EvalLog, given: dict[str, Any], limits: Budget) -> tuple[list[str], list[str]]:
+def _without_effect(
+    header: EvalLog, solvers: list[PlannedSolver], given: dict[str, Any], limits: Budget
+) -> tuple[list[str], list[str]]:
     """Settings that are surely mistakes, and those that may be meant for another solver of a grid or by this one."""
     spec = header.eval
     certain: list[str] = []
     likely: list[str] = []
-    passed = {name for step in _steps(header) if step.solver.startswith(_OURS) for name in step.params_passed}
     if set(spec.config.epochs_reducer or ()) - {"mean"}:
-        alone = not spec.metrics and all(each.name.removeprefix(_OURS) in _SCORERS for each in spec.scorers or ())
+        alone = not spec.metrics and all(each.name.removeprefix(OURS) in _SCORERS for each in spec.scorers or ())
         (certain if alone else likely).append(
             "--epochs-reducer has no effect on the medal rates, which are means over seeds. "
             "Leave it out; `mlebench report --html` gives pass@k."
         )
     if spec.solver and given["agent_args"]:
         certain.append("-T agent_args has no effect with --solver. Give the arguments with -S.")
-    if spec.solver and given["agent"] not in ("aide", spec.solver, spec.solver.removeprefix(_OURS)):
+    if spec.solver and given["agent"] not in (DEFAULT_AGENT, spec.solver, spec.solver.removeprefix(OURS)):
         likely.append("-T agent has no effect, because --solver takes its place.")
-    if given["steps"] and _only(header, ("external",)):
-        likely.append("-T steps reaches the agent as STEP_LIMIT, and holds only if the agent keeps to it.")
-    elif given["steps"] and limits.steps is None:
-        likely.append("-T steps holds only for a solver that counts its steps. --turn-limit holds for any.")
-    elif given["steps"] and "steps" in passed:
-        likely.append("-S steps has no effect, because -T steps takes its place.")
+    if given["steps"]:
+        likely += _about_task_steps(solvers)
     if spec.config.message_limit is not None and "message" not in limits.other:
         likely.append("--message-limit does not limit this solver, which holds no conversation. Use --turn-limit.")
-    if "feedback" in (spec.model_roles or {}) and _only(header, _WITHOUT_FEEDBACK):
+    if "feedback" in (spec.model_roles or {}) and not any(each.traits.feedback_role for each in solvers):
         likely.append("This solver does not use the feedback role.")
-    if "temperature" in passed and spec.model_generate_config.temperature is not None:
+    own_temperature = any(each.name.startswith(OURS) and "temperature" in each.passed for each in solvers)
+    if own_temperature and spec.model_generate_config.temperature is not None:
         likely.append("-S temperature has no effect on the model under test, because --temperature wins.")
-    if given["prices"] and spec.model != _NO_MODEL and not price_of(spec.model):
+    if given["prices"] and spec.model != NO_MODEL and not price_of(spec.model):
         likely.append(f"{given['prices']} has no price for {spec.model}. Its name must be as in --model.")
     return certain, likely
 
 
-def _steps(header: EvalLog) -> list[EvalPlanStep]:
-    return [step for step in header.plan.steps if step.solver != f"{_OURS}begin_attempt"]
+def _about_task_steps(solvers: list[PlannedSolver]) -> list[str]:
+    """Any warning for a run that has `-T steps`."""
+    counting = [each for each in solvers if each.traits.steps == "counted"]
+    if all(each.traits.steps == "passed_on" for each in solvers):
+        return ["-T steps reaches the agent as STEP_LIMIT, and holds only if the agent keeps to it."]
+    if not counting:
+        return ["-T steps holds only for a solver that counts its steps. --turn-limit holds for any."]
+    if any("steps" in each.passed for each in counting):
+        return ["-S steps has no effect, because -T steps takes its place."]
+    return []
 
 
-def _any(header: EvalLog, names: tuple[str, ...]) -> bool:
-    return any(step.solver in [_OURS + name for name in names] for step in _steps(header))
-
-
-def _only(header: EvalLog, names: tuple[str, ...]) -> bool:
-    return all(step.solver in [_OURS + name for name in names] for step in _steps(header))
-
-
-def _with_arguments(step: EvalPlanStep, steps: int | None) -> str:
-    arguments: dict[str, Any] = dict(step.params)
-    if step.solver.startswith(_OURS) and "steps" in arguments:
+def _with_arguments(solver: PlannedSolver, steps: int | None) -> str:
+    arguments = dict(solver.arguments)
+    if solver.traits.steps == "counted" and "steps" in arguments:
         arguments["steps"] = steps
     if isinstance(arguments.get("env"), dict):  # Its values may be keys.
         arguments["env"] = list(arguments["env"])
     shown = {name: each if isinstance(each, str) else json.dumps(each, default=str) for name, each in arguments.items()}
     listing = ", ".join(f"{name}={one_line(text, 80)}" for name, text in shown.items())
-    return step.solver.removeprefix(_OURS) + (f" ({listing})" if listing else "")
+    name = solver.name.removeprefix(OURS)
+    return f"{name} ({listing})" if listing else name

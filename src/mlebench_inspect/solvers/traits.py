@@ -1,0 +1,146 @@
+"""What a solver says about itself, so that a run can be checked, described and prepared before it starts."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any, Literal, TypeVar, cast, get_args
+
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.util import registry_info
+
+from mlebench_inspect._inspect.private import registered_solver, stop_before_start
+from mlebench_inspect.errors import MlebenchError
+
+ModelUse = Literal["required", "optional", "unused"]
+StepUse = Literal["counted", "passed_on", "ignored"]
+Folder = str | Path | None
+Factory = TypeVar("Factory", bound=Callable[..., Any])
+
+_ATTRIBUTE = "mlebench_traits"
+
+
+@dataclass(frozen=True)
+class Traits:
+    """See `solver_traits`. The defaults are those of a solver that declares nothing."""
+
+    model: ModelUse = "optional"
+    conversation: bool = True
+    steps: StepUse = "ignored"
+    default_steps: int | None = None
+    feedback_role: bool = True
+    dockerfile: Folder | Callable[[dict[str, Any]], Folder] = None
+    home: Path = Path()
+    """The folder of the solver's source."""
+
+    def step_limit(self, arguments: Mapping[str, Any]) -> int | None:
+        """The solver's own limit when it is made with these arguments."""
+        given = arguments.get("steps", self.default_steps)
+        return given if isinstance(given, int) else None
+
+    def image_folder(self, arguments: Mapping[str, Any]) -> Path | None:
+        """The folder of the Dockerfile that the solver needs when it is made with these arguments."""
+        if not arguments.get("build", True):
+            return None
+        named = self.dockerfile(dict(arguments)) if callable(self.dockerfile) else self.dockerfile
+        if named is None:
+            return None
+        folder = (self.home / named).resolve()
+        if not (folder / "Dockerfile").is_file():
+            raise MlebenchError(f"The solver's traits name {folder}, which has no Dockerfile. Give its folder.")
+        return folder
+
+
+def solver_traits(
+    *,
+    model: ModelUse = "optional",
+    conversation: bool = True,
+    steps: StepUse = "ignored",
+    default_steps: int | None = None,
+    feedback_role: bool = True,
+    dockerfile: Folder | Callable[[dict[str, Any]], Folder] = None,
+) -> Callable[[Factory], Factory]:
+    """Declare a solver's traits, on the line above its `@solver` or `@agent`.
+
+    Args:
+        model: `required` rejects a run that has no model. `unused` says that a model does none of the work.
+        conversation: Whether it keeps its messages in the task's state, where `--message-limit` counts them.
+        steps: `counted` if it keeps to `meter.limit_steps`, and `passed_on` if it leaves that to another program.
+        default_steps: The limit on counted steps, if the solver has no argument `steps`.
+        feedback_role: Whether it may use the model role `feedback`.
+        dockerfile: A folder whose Dockerfile is built on the task's image, relative to the solver's file. Or a
+            function that takes the solver's arguments as a dict, and returns such a folder or None. Nothing is
+            built if the solver has an argument `build` that is false.
+    """
+    _require_one_of("model", model, get_args(ModelUse))
+    _require_one_of("conversation", conversation, (True, False))
+    _require_one_of("steps", steps, get_args(StepUse))
+    _require_one_of("feedback_role", feedback_role, (True, False))
+    if default_steps is not None and (type(default_steps) is not int or default_steps < 1 or steps != "counted"):
+        raise stop_before_start('@solver_traits takes a positive whole default_steps, and only with steps="counted".')
+    if not (isinstance(dockerfile, Folder) or callable(dockerfile)):
+        raise stop_before_start(f"@solver_traits takes a folder or a function as dockerfile, not {dockerfile!r}.")
+
+    def declare(factory: Factory) -> Factory:
+        try:
+            info = registry_info(factory)
+        except ValueError:
+            raise stop_before_start(f"Put @solver_traits above the @solver or @agent of {factory.__name__}.") from None
+        function = inspect.unwrap(factory)
+        traits = Traits(
+            model=model,
+            conversation=conversation,
+            steps=steps,
+            default_steps=_default_of_steps(function) or default_steps,
+            feedback_role=feedback_role,
+            dockerfile=dockerfile,
+            home=Path(inspect.getfile(function)).resolve().parent,
+        )
+        if info.type == "solver":
+            factory = cast(Factory, solver(info.name.rpartition("/")[2])(_as_one_step(factory)))
+        setattr(factory, _ATTRIBUTE, traits)
+        return factory
+
+    return declare
+
+
+def traits_of(name: str) -> Traits:
+    """The traits of the solver or agent that was last registered under this name."""
+    return getattr(registered_solver(name), _ATTRIBUTE, Traits())
+
+
+def traits_by_step(made: Solver) -> dict[str, Traits]:
+    """The traits of a solver that has just been made, or those of each step if it is a chain."""
+    steps = made if isinstance(made, Sequence) else [made]
+    names = [registry_info(step).name for step in steps]
+    return {name: traits_of(name) for name in names}
+
+
+def _require_one_of(name: str, value: Any, allowed: tuple[Any, ...]) -> None:
+    if value not in allowed:
+        raise stop_before_start(f"@solver_traits takes {' or '.join(map(repr, allowed))} as {name}, not {value!r}.")
+
+
+def _default_of_steps(function: Callable[..., Any]) -> int | None:
+    parameter = inspect.signature(function).parameters.get("steps")
+    if parameter and isinstance(parameter.default, int):
+        return parameter.default
+    return None
+
+
+def _as_one_step(factory: Callable[..., Solver]) -> Callable[..., Solver]:
+    """Inspect's plan has a chain's steps in place of the solver that returned it, whose traits would be lost."""
+
+    @wraps(factory)
+    def make(*args: Any, **kwargs: Any) -> Solver:
+        made = factory(*args, **kwargs)
+        if not isinstance(made, Sequence):
+            return made
+
+        async def solve(state: TaskState, generate: Generate) -> TaskState:
+            return await made(state, generate)
+
+        return solve
+
+    return make
