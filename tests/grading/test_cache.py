@@ -134,6 +134,13 @@ def test_a_folder_that_others_can_open_is_not_used(pixels, folder, caplog):
     assert "other users can open" in caplog.text
 
 
+@pytest.mark.parametrize("word", ["0", "false", "OFF"])
+def test_a_word_for_off_is_not_taken_for_a_folder(pixels, tmp_path, monkeypatch, word):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLEBENCH_ANSWERS_CACHE", word)
+    assert (pixels(), (tmp_path / word).exists()) == (0.5, False)
+
+
 @pytest.mark.parametrize("obstacle", ["off", "no folder", "full disk", "too large"])
 def test_grading_goes_on_without_the_cache(pixels, folder, monkeypatch, obstacle):
     def full(*_):

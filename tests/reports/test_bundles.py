@@ -257,10 +257,10 @@ def test_folders_with_spaces_are_removed_and_code_keeps_what_only_looks_like_a_p
         ("/outside.py", "", "would leave its folder"),
         ("run-1\\..\\..\\outside.py", "", "would leave its folder"),
         ("bundle.json", '{"format": 3}', "Upgrade mlebench_inspect"),
-        ("bundle.json", "[]", "bundle.json: : Input should be an object"),
+        ("bundle.json", "[]", "bundle.json: the whole file is not valid: It must be a mapping"),
         ("bundle.json", "[" * 100_000, "not valid JSON"),
         (f"{GOLD}/attempt.json", '{"record": {"spent": {"seconds": 1e999}}}', "not a finite number"),
-        (f"{GOLD}/attempt.json", '{"record": {}}', "attempt.json: record.competition_id: Field required"),
+        (f"{GOLD}/attempt.json", '{"record": {}}', "attempt.json: record, competition_id is not valid: Field required"),
         (f"{GOLD}/attempt.json", " " * 2**25 + "{}", "larger than 32 MiB"),
     ],
     ids=lambda value: value[:20],
@@ -273,7 +273,7 @@ def test_a_malformed_bundle_is_refused(check, files, tmp_path, name, content, ca
 def test_a_bundle_past_a_limit_or_that_names_a_path_is_refused(check, files, monkeypatch):
     assert "not compressed with Deflate" in check(files, compression=zipfile.ZIP_BZIP2)[1]
     for plan, cause in [
-        ({"competitions": ["../data"]}, "plan.competitions.0"),
+        ({"competitions": ["../data"]}, "plan, competitions, entry 1"),
         ({"seeds": [1, 1]}, "a seed twice"),
         ({"seeds": list(range(1, 60_000))}, "more than 100,000 attempts"),
     ]:

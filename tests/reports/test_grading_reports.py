@@ -152,7 +152,7 @@ def test_reports_saved_on_windows(seeds, encoding):
         (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: "[1]", "no `competition_reports`"),
         (lambda text: '{"competition_reports": []}', "at least 1 item"),
-        (lambda text: text.replace('"above_median": true, ', ""), "entry 1, above_median: Field required"),
+        (lambda text: text.replace('"above_median": true, ', ""), "entry 1, above_median is not valid: Field required"),
         (lambda text: text.replace('"any_medal": true', '"any_medal": false'), "contradicts"),
         (lambda text: text.replace('"valid_submission": true', '"valid_submission": false'), "without a valid"),
         (lambda text: text[:-1] + ', "mlebench_inspect": {"format": 3}}', "Upgrade"),

@@ -32,11 +32,11 @@ def test_an_image_must_come_from_a_registry(image):
     ("content", "cause"),
     [
         (None, "No such file"),
-        (b"nodeSelecter: {}", "nodeSelecter: Extra inputs.*nodeSelector"),
-        (b"podSecurity: restricted", "podSecurity: Input should be"),
+        (b"nodeSelecter: {}", "nodeSelecter is not valid: the settings are .*nodeSelector"),
+        (b"podSecurity: restricted", "podSecurity is not valid: Input should be"),
         (b"- a", "the whole file"),
         (b"a: [", "not YAML"),
-        (b"\xff\x00\x81", "not YAML"),
+        (b"\xff\x00\x81", "line 1: the file has a NUL byte"),
     ],
 )
 def test_bad_values_are_named(tmp_path, monkeypatch, content, cause):

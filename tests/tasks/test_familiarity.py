@@ -102,7 +102,7 @@ def test_a_model_without_prompt_probabilities_gives_no_number(served, tmp_path, 
         ({"description": "obfuscated"}, None, "no obfuscated description"),
         ({"post": "x"}, None, "Did you mean posts"),
         ({}, {"wine.md": "In the wrong place."}, "has no posts"),
-        ({}, {"practice-wine/a.md": "café".encode("latin-1")}, "a.md is not UTF-8"),
+        ({}, {"practice-wine/a.md": "café".encode("latin-1")}, "a.md, line 1: the text is not UTF-8"),
     ],
 )
 def test_what_cannot_be_measured_stops_the_run(tmp_path, arguments, posts, message):

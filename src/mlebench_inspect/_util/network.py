@@ -1,7 +1,6 @@
 """The rules that every download follows: the offline switch, backing off, and where a partial file lies."""
 
 import logging
-import os
 import random
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from pathlib import Path
 from time import sleep
 from typing import TypeVar
 
+from mlebench_inspect._util.environment import switch
 from mlebench_inspect.errors import DownloadError
 
 logger = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ LONGEST_WAIT_SECONDS = 600.0
 
 def offline() -> bool:
     """Whether `MLEBENCH_OFFLINE` forbids using the network."""
-    return os.environ.get("MLEBENCH_OFFLINE", "").strip().lower() not in ("", "0", "false", "no")
+    return bool(switch("MLEBENCH_OFFLINE", unset=False))
 
 
 class TransientError(DownloadError):

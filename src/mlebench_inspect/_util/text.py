@@ -1,23 +1,11 @@
 """Fitting text into prompts, transcripts and messages."""
 
-import codecs
 import re
 import unicodedata
 from collections.abc import Collection
 from itertools import islice
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f]")
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # first, because it begins like UTF-16's
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-
-
-def encoding_of(content: bytes) -> str:
-    """The codec for a file that begins with `content`: the one that its byte-order mark names, else `utf-8-sig`."""
-    return next((codec for mark, codec in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), "utf-8-sig")
 
 
 def storable(text: str) -> str:

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from mlebench_inspect._util.atomic import write_atomically
-from mlebench_inspect._util.text import encoding_of
+from mlebench_inspect._util.reading import read_text
 from mlebench_inspect.benchmark.catalog import find
 from mlebench_inspect.competitions import competition
-from mlebench_inspect.errors import MlebenchError
 
 MAX_LIST_BYTES = 64 << 20
 
@@ -48,7 +47,8 @@ class BadLine:
 
 def read_submission_list(path: Path) -> Iterator[Listed | BadLine]:
     """The entries of a JSON Lines file. A relative path is looked for from the working folder, then beside the list."""
-    for number, line in enumerate(_text(path).split("\n"), 1):
+    too_large = f"{path} is over {MAX_LIST_BYTES >> 20} MB, too long for a list of submissions."
+    for number, line in enumerate(read_text(path, MAX_LIST_BYTES, too_large).split("\n"), 1):
         if not line.strip():
             continue
         try:
@@ -61,19 +61,6 @@ def read_submission_list(path: Path) -> Iterator[Listed | BadLine]:
                 yield Listed(number, competition_id.strip(), _resolve(named, path.parent))
             case _:
                 yield BadLine(number, f"It lacks a `competition_id` or a `submission_path`. {_LINE_FORM}")
-
-
-def _text(path: Path) -> str:
-    with path.open("rb") as file:
-        content = file.read(MAX_LIST_BYTES + 1)
-    if len(content) > MAX_LIST_BYTES:
-        raise MlebenchError(f"{path} is over {MAX_LIST_BYTES >> 20} MB, too long for a list of submissions.")
-    try:
-        text = content.decode(encoding_of(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise MlebenchError(f"{path}, line {line}: the text is not UTF-8. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _resolve(named: str | None, beside: Path) -> Path | None:

@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from mlebench_inspect._util.atomic import replacing, write_atomically
 from mlebench_inspect._util.disk import writable
+from mlebench_inspect._util.reading import read_text
 from mlebench_inspect.benchmark.checks import check
 from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.benchmark.staging import publish, staging_folder
@@ -79,8 +80,8 @@ def _secret(target: Prepared, made_with: object) -> bytes:
     if not text and not made_with and not path.exists():
         _make_secret(path)
     try:
-        secret = (text or path.read_text(encoding="utf-8-sig")).strip().encode()
-    except (OSError, UnicodeError) as error:
+        secret = (text or read_text(path)).strip().encode()
+    except (OSError, UnicodeError, MlebenchError) as error:
         raise MlebenchError(
             f"The secret of the sealed edition cannot be read from {path}. Restore that file, or set {SECRET_VARIABLE}."
         ) from error

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from mlebench_inspect._util.text import encoding_of
+from mlebench_inspect._util.reading import read_text
 from mlebench_inspect.benchmark.catalog import SPLITS, split, split_names
 from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.errors import MlebenchError, UnknownCompetitionError
@@ -62,11 +62,8 @@ def _names_in(text: str) -> Iterator[str]:
 
 def _read_list(path: Path) -> list[tuple[str, str]]:
     """Each id with its place in the file. Blank lines and `#` comments are skipped."""
-    with path.open("rb") as file:
-        content = file.read(MAX_LIST_BYTES + 1)
-    if len(content) > MAX_LIST_BYTES:
-        raise MlebenchError(f"{path} is over 1 MB, so it is not a list of competitions. Give one id a line.")
-    lines = content.decode(encoding_of(content), errors="replace").splitlines()
+    too_large = f"{path} is over 1 MB, so it is not a list of competitions. Give one id a line."
+    lines = read_text(path, MAX_LIST_BYTES, too_large, lenient=True).splitlines()  # A comment may be in Latin-1.
     named = [
         (f"{path}, line {number}: ", name)
         for number, line in enumerate(lines, 1)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect._util.reading import read_text
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import Leaderboard
 
@@ -18,7 +19,7 @@ MEDAL_TABLE_FORMAT = 1
 def read_medal_table(path: str | os.PathLike[str]) -> Leaderboard:
     """The medal table in a JSON file that `mlebench medal-table` wrote."""
     try:
-        fields = dict(json.loads(Path(path).read_bytes()))
+        fields = dict(json.loads(read_text(Path(path))))
         if (version := fields.pop("format")) > MEDAL_TABLE_FORMAT:
             raise MlebenchError(f"{path} is in format {version}. Upgrade mlebench_inspect to read it.")
         check_thresholds(board := leaderboard_from_json(fields))

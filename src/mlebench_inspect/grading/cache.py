@@ -20,6 +20,8 @@ import platformdirs
 import pyarrow as pa
 import xxhash
 
+from mlebench_inspect._util.environment import switch
+
 logger = logging.getLogger(__name__)
 
 MIN_ANSWERS_BYTES = 1 << 20
@@ -46,11 +48,11 @@ def cache_for(answers: Path, checksum: Callable[[Path], str], known: str | None 
         checksum: Gives the checksum of a file's content.
         known: The file's checksum, if it has just been verified.
     """
-    chosen = os.environ.get("MLEBENCH_ANSWERS_CACHE")
-    if chosen == "off" or answers.stat().st_size < MIN_ANSWERS_BYTES:
+    chosen = switch("MLEBENCH_ANSWERS_CACHE", unset=True)
+    if not chosen or answers.stat().st_size < MIN_ANSWERS_BYTES:
         return uncached
     try:
-        parent = Path(chosen).expanduser() if chosen else platformdirs.user_cache_path() / "mle-bench"
+        parent = Path(chosen).expanduser() if isinstance(chosen, str) else platformdirs.user_cache_path() / "mle-bench"
         folder = parent / f"parsed-answers-{os.getuid()}"
         folder.mkdir(0o700, parents=True, exist_ok=True)
         status = folder.stat()

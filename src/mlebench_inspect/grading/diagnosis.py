@@ -1,6 +1,5 @@
 """Saying why a file is not the CSV table that was asked for. Most of this runs only once something is wrong."""
 
-import codecs
 import csv
 import io
 import re
@@ -9,7 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from mlebench_inspect._util.text import encoding_of, listed
+from mlebench_inspect._util.reading import NotTextError, check_text, decode, text_lines
+from mlebench_inspect._util.text import listed
 from mlebench_inspect.grading.columns import quoted
 from mlebench_inspect.grading.limits import MAX_COLUMNS, MAX_HEADER_BYTES, MAX_SUBMISSION_BYTES
 
@@ -26,38 +26,28 @@ _DECIMAL = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?", re.IGNORECASE)
 _END = "\0"  # a line that no file has, since files with NUL are refused first
 
 
-def encoding_problem(path: Path) -> str | None:
-    """Why the file is not UTF-8 text, or `None` if it is."""
-    decoder, offset = codecs.getincrementaldecoder("utf-8")(), 0
+def binary_format_problem(path: Path) -> str | None:
+    """Names the format, if the file is in a well-known binary one."""
     with path.open("rb") as file:
         start = file.read(8)
-        for signature, kind in _SIGNATURES.items():
-            if start.startswith(signature):
-                return f"The file is binary: {kind}, not CSV text. Save the table as plain CSV."
-        alternating_nuls = len(start) == 8 and {start[0::2].count(0), start[1::2].count(0)} == {0, 4}
-        if (encoding := "utf-16" if alternating_nuls else encoding_of(start)) != "utf-8-sig":
-            return f"Line 1: the file is encoded as {encoding.upper()}. Save it as UTF-8."
-        file.seek(0)
-        while True:
-            chunk = file.read(_CHUNK_BYTES)
-            if (nul := chunk.find(0)) >= 0:
-                return f"Line {_line_at(path, offset + nul)}: the file is binary (it has a NUL byte). Save it as CSV."
-            pending = len(decoder.getstate()[0])
-            try:
-                if pending or not chunk.isascii():
-                    decoder.decode(chunk, final=not chunk)
-            except UnicodeDecodeError as error:
-                line = _line_at(path, offset - pending + error.start)
-                return f"Line {line}: the text is not UTF-8 (perhaps Latin-1 or Windows-1252). Save it as UTF-8."
-            if not chunk:
-                return None
-            offset += len(chunk)
+    for signature, kind in _SIGNATURES.items():
+        if start.startswith(signature):
+            return f"The file is binary: {kind}, not CSV text. Save the table as plain CSV."
+    return None
 
 
-def _line_at(path: Path, offset: int) -> int:
-    with path.open("rb") as file:
-        chunks = (file.read(min(_CHUNK_BYTES, offset - done)) for done in range(0, offset, _CHUNK_BYTES))
-        return 1 + sum(chunk.count(b"\n") for chunk in chunks)
+def encoding_problem(path: Path) -> str | None:
+    """Why the file is not UTF-8 text, or `None` if it is."""
+    if problem := binary_format_problem(path):
+        return problem
+    try:
+        with path.open("rb") as file:
+            encoding = check_text(file)
+    except NotTextError as error:
+        return f"Line {error}"
+    if encoding != "utf-8":
+        return "Line 1: the file is encoded as UTF-16. Save it as UTF-8."
+    return None
 
 
 def records(lines: Iterable[str], **dialect: Any) -> Iterator[tuple[int, int, list[str]]]:
@@ -74,14 +64,9 @@ def records(lines: Iterable[str], **dialect: Any) -> Iterator[tuple[int, int, li
         first = reader.line_num + 1
 
 
-def _file_records(path: Path) -> Iterator[tuple[int, int, list[str]]]:
-    with path.open(encoding="utf-8-sig", newline="") as lines:
-        yield from records(lines)
-
-
-def _opening_records(path: Path) -> Iterator[tuple[int, int, list[str]]]:
-    with path.open(encoding="utf-8-sig", newline="") as text:
-        opening = text.read(MAX_HEADER_BYTES)
+def _opening_records(path: Path, size: int = MAX_HEADER_BYTES) -> Iterator[tuple[int, int, list[str]]]:
+    with path.open("rb") as file:
+        opening = decode(file.read(size))
     return records(io.StringIO(opening, newline=""))
 
 
@@ -99,8 +84,7 @@ def decimal_columns(path: Path, positions: Collection[int]) -> set[int]:
 
     Empty unless the header is the first line, so that the caller may skip that line.
     """
-    with path.open(encoding="utf-8-sig", newline="") as text:
-        opening = list(islice(records(io.StringIO(text.read(_CHUNK_BYTES), newline="")), 20))[:-1]  # the last is cut
+    opening = list(islice(_opening_records(path, _CHUNK_BYTES), 20))[:-1]  # the last is cut
     if not opening or opening[0][0] != 1:
         return set()
     columns = {at: [cells[at] for _, _, cells in opening[1:] if at < len(cells)] for at in positions}
@@ -109,7 +93,7 @@ def decimal_columns(path: Path, positions: Collection[int]) -> set[int]:
 
 def line_of(path: Path, row: int) -> int:
     """The line on which a data row begins. Rows are counted from 0 and lines from 1."""
-    return next(islice(_file_records(path), row + 1, None), (row + 2,))[0]
+    return next(islice(records(text_lines(path)), row + 1, None), (row + 2,))[0]
 
 
 def all_quoted(names: Sequence[str], most: int = 6) -> str:
@@ -147,7 +131,7 @@ def header_problem(path: Path, header: Sequence[str], needed: Sequence[str]) -> 
 def shape_problem(path: Path, width: int) -> str | None:
     """Names the first row that does not have `width` cells or leaves a quote open. `None` if there is none."""
     try:
-        for first, last, cells in _file_records(path):
+        for first, last, cells in records(text_lines(path)):
             if len(cells) != width:
                 advice = "Give every row one cell for each column, and quote text that holds a comma."
                 if last > first:

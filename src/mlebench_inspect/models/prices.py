@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,9 @@ from inspect_ai.model import ModelCost, ModelInfo, set_model_info
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from mlebench_inspect._inspect.private import model_info
+from mlebench_inspect._util.reading import read_text
 from mlebench_inspect._util.text import printable
+from mlebench_inspect._util.validation import Location, first_problem
 from mlebench_inspect.errors import MlebenchError
 
 _MAX_BYTES = 1_000_000
@@ -46,11 +49,13 @@ def read_prices(path: str | os.PathLike[str]) -> dict[str, Price]:
         try:
             prices[model] = Price.model_validate(entry)
         except ValidationError as invalid:
-            problem = invalid.errors()[0]
-            where = printable(" of ".join(map(str, (*problem["loc"], model))))
-            why = problem["msg"] if problem["loc"] else "It must be a mapping"
-            raise MlebenchError(f"In {path}, {where} is not valid: {why}. {_EXAMPLE}") from None
+            problem = first_problem(invalid, place=partial(_field_of, model), settings=Price.model_fields)
+            raise MlebenchError(f"In {path}, {problem}. {_EXAMPLE}") from None
     return prices
+
+
+def _field_of(model: str, location: Location) -> str:
+    return " of ".join(map(str, (*location, model)))
 
 
 def register_prices(path: str | os.PathLike[str]) -> None:
@@ -82,11 +87,8 @@ def require_prices(spec: EvalSpec) -> None:
 
 def _entries(path: Path) -> dict[Any, Any]:
     try:
-        with path.open("rb") as file:
-            content = file.read(_MAX_BYTES + 1)
-        if len(content) > _MAX_BYTES:
-            raise MlebenchError(f"{path} is larger than 1 MB. List only the models that you use.")
-        content = content.replace(b"\t", b" ")  # JSON may be indented with tabs, and YAML may not.
+        content = read_text(path, _MAX_BYTES, f"{path} is larger than 1 MB. List only the models that you use.")
+        content = content.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
         entries, tree = yaml.safe_load(content), yaml.compose(content, yaml.SafeLoader)
     except OSError as error:
         raise MlebenchError(f"The prices file {path} cannot be read: {error.strerror}.") from None

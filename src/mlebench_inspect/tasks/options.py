@@ -10,6 +10,7 @@ from inspect_ai import Task, task
 from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError, field_validator
 
 from mlebench_inspect._inspect.private import refusing_clearly
+from mlebench_inspect._util.validation import first_problem
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.sandboxes import SandboxSettings
 
@@ -58,9 +59,8 @@ class Arguments(BaseModel, extra="forbid", use_attribute_docstrings=True):
         try:
             return cls(**{name: value for name, value in arguments.items() if value is not None})
         except ValidationError as invalid:
-            problem = invalid.errors()[0]
-            name = str(problem["loc"][0])
-            raise MlebenchError(f"-T {name}={arguments[name]!r} is not valid: {problem['msg']}.") from None
+            problem = first_problem(invalid, place=lambda at: f"-T {at[0]}={arguments[str(at[0])]!r}")
+            raise MlebenchError(f"{problem}.") from None
 
     @field_validator("competitions", "audits", mode="before", check_fields=False)
     @classmethod

@@ -162,6 +162,19 @@ def test_another_encoding_must_be_named(new):
     assert "Köln" in set(parts(new(content, *PRICE, "--encoding", "cp1252"))[0]["town"])
 
 
+@pytest.mark.parametrize("encoding", ["utf-32", "utf-32-be", "utf-16-le", "cp850", "mac_roman"])
+def test_any_of_pythons_encodings_is_read_once_it_is_named(new, encoding):
+    content = houses().to_csv(index=False).encode(encoding)
+    new(content, *PRICE, fails="name it, as in --encoding")
+    assert "Köln" in set(parts(new(content, *PRICE, "--encoding", encoding))[0]["town"])
+
+
+def test_the_hub_is_not_asked_when_offline(new, monkeypatch):
+    monkeypatch.setenv("MLEBENCH_OFFLINE", "true")
+    monkeypatch.setattr("datasets.load_dataset", lambda *_, **__: pytest.fail("It was loaded."))
+    new("hf:someone/houses", *PRICE, fails="MLEBENCH_OFFLINE forbids downloading someone/houses")
+
+
 def test_a_comma_that_reads_two_ways_is_refused(new):
     table = houses().assign(price=[f"{price:,.0f}" for price in houses()["price"]])
     new(table, *PRICE, fails="--decimal")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from mlebench_inspect._util.reading import read_text
 from mlebench_inspect.benchmark.brief import write_brief
 from mlebench_inspect.benchmark.catalog import find, split_names
 from mlebench_inspect.benchmark.custom import values
@@ -99,12 +100,8 @@ def _introduction(settings: TableSettings) -> str:
     if settings.description is None:
         return ""
     path = Path(settings.description)
-    if path.stat().st_size > MAX_DESCRIPTION_BYTES:
-        raise MlebenchError(f"{path} is over 1 MB, too long for a prompt. Shorten it.")
-    try:
-        return path.read_text(encoding="utf-8-sig").strip() + "\n\n"
-    except UnicodeDecodeError:
-        raise MlebenchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    too_large = f"{path} is over 1 MB, too long for a prompt. Shorten it."
+    return read_text(path, MAX_DESCRIPTION_BYTES, too_large).strip() + "\n\n"
 
 
 def _divided(source: Source, settings: TableSettings, notify: Notify) -> _Parts:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect._util.reading import read_text
 from mlebench_inspect.benchmark.custom import seeded_order
 from mlebench_inspect.benchmark.custom.goals import CELLS, GOALS, Form
 from mlebench_inspect.competitions.definition import Competition, Generated, KnownIssue
@@ -81,7 +82,7 @@ def load(folder: Path) -> Competition:
     """The private competition in `folder`. Raises if its definition is not valid, or is in a newer format."""
     path = folder / DEFINITION
     try:
-        fields = json.loads(path.read_text(encoding="utf-8-sig"))
+        fields = json.loads(read_text(path, error=DamagedDataError))
         if fields["format"] > FOLDER_FORMAT:
             raise DamagedDataError(f"{path} is in format {fields['format']}. Upgrade mlebench_inspect to read it.")
         competition = Definition(**fields).competition(folder.name)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from mlebench_inspect._util.network import offline
 from mlebench_inspect.benchmark.custom import values
 from mlebench_inspect.benchmark.custom.settings import TableSettings
 from mlebench_inspect.benchmark.custom.text_table import MAX_TABLE_BYTES, Notify, read_text_table, same_name
@@ -89,8 +90,8 @@ def _hub_table(settings: TableSettings) -> pa.Table:
     import datasets
 
     name = os.path.expanduser(settings.source.removeprefix(HUB_PREFIX))  # noqa: PTH111
-    if os.environ.get("MLEBENCH_OFFLINE") == "1" and not Path(name).is_dir():
-        raise MlebenchError(f"MLEBENCH_OFFLINE=1 forbids downloading {name}. Unset it, or give a local folder.")
+    if offline() and not Path(name).is_dir():
+        raise MlebenchError(f"MLEBENCH_OFFLINE forbids downloading {name}. Unset it, or give a local folder.")
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False  # a local folder must cause no request
     try:
         dataset = datasets.load_dataset(name, settings.hf_config, split=settings.hf_split)

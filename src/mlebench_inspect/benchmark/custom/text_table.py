@@ -4,12 +4,13 @@ import csv
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from mlebench_inspect._util.text import encoding_of
+from mlebench_inspect._util.reading import NotTextError, check_text, text_lines, within_size
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading import diagnosis
 from mlebench_inspect.grading.diagnosis import all_quoted
@@ -19,6 +20,7 @@ _BATCH_ROWS, _SEARCHED_ROWS = 50_000, 50
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 
 Notify = Callable[[str], None]
+_Records = Iterator[tuple[int, int, list[str]]]
 
 
 def same_name(one: str, other: str) -> bool:
@@ -26,21 +28,31 @@ def same_name(one: str, other: str) -> bool:
     return one.strip().casefold() == other.strip().casefold()
 
 
-def read_text_table(path: Path, key: str, notify: Notify, encoding: str | None = None) -> tuple[pd.DataFrame, str]:
+def read_text_table(
+    path: Path,
+    key: str,
+    notify: Notify,
+    encoding: str | None = None,
+    max_bytes: int = MAX_TABLE_BYTES,
+    too_large: str = "",
+) -> tuple[pd.DataFrame, str]:
     """The cells as trimmed text, indexed by line number, and the separator. The header is the row that names `key`."""
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise MlebenchError(f"{path} is larger than {MAX_TABLE_BYTES >> 30} GB. Take a sample of its rows.")
-    encoding = encoding or _encoding(path)
-    try:
-        separator, header_line, header = _find_header(path, encoding, key)
-        if header_line > 1:
-            notify(f"The header is on line {header_line}; the lines above it are left out.")
-        rows = _rows(path, encoding, separator, header_line, header)
-        batches = []
-        while batch := list(islice(rows, _BATCH_ROWS)):
-            batches.append(pd.DataFrame([row for _, row in batch], index=[line for line, _ in batch], dtype="str"))
-    except (csv.Error, UnicodeError, LookupError) as error:
-        raise MlebenchError(f"{path} cannot be read as a table in {encoding}. {error}") from None
+    too_large = too_large or f"{path} is larger than {max_bytes >> 30} GB. Take a sample of its rows."
+    with within_size(path, max_bytes, MlebenchError(too_large)) as file:
+        if encoding is None:
+            _require_text(path, file)
+        records = partial(_records, file, encoding)
+        try:
+            separator, header_line, header = _find_header(path, records, key)
+            if header_line > 1:
+                notify(f"The header is on line {header_line}; the lines above it are left out.")
+            rows = _rows(path, records(separator), header_line, header)
+            batches = []
+            while batch := list(islice(rows, _BATCH_ROWS)):
+                batches.append(pd.DataFrame([row for _, row in batch], index=[line for line, _ in batch], dtype="str"))
+        except (csv.Error, UnicodeError, LookupError) as error:
+            named = f" in {encoding}" if encoding else ""
+            raise MlebenchError(f"{path} cannot be read as a table{named}. {error}") from None
     if not batches:
         raise MlebenchError(f"{path} has a header but no rows.")
     table = _named(pd.concat(batches), header, notify)
@@ -49,24 +61,27 @@ def read_text_table(path: Path, key: str, notify: Notify, encoding: str | None =
     return table, separator
 
 
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        encoding = encoding_of(file.read(4))
-    if encoding == "utf-8-sig" and (problem := diagnosis.encoding_problem(path)):
-        raise MlebenchError(f"{path}: {problem} For text in another encoding, name it, as in --encoding cp1252.")
-    return encoding
+def _require_text(path: Path, file: Path) -> None:
+    if problem := diagnosis.binary_format_problem(file):
+        raise MlebenchError(f"{path}: {problem}")
+    try:
+        with file.open("rb") as content:
+            check_text(content)
+    except NotTextError as error:
+        raise MlebenchError(
+            f"{path}: Line {error} For text in another encoding, name it, as in --encoding cp1252."
+        ) from None
 
 
-def _records(path: Path, encoding: str, separator: str) -> Iterator[tuple[int, int, list[str]]]:
-    with path.open(encoding=encoding, newline="") as lines:
-        yield from diagnosis.records(lines, delimiter=separator, skipinitialspace=True)
+def _records(file: Path, encoding: str | None, separator: str) -> _Records:
+    return diagnosis.records(text_lines(file, encoding), delimiter=separator, skipinitialspace=True)
 
 
-def _find_header(path: Path, encoding: str, key: str) -> tuple[str, int, list[str]]:
+def _find_header(path: Path, records: Callable[[str], _Records], key: str) -> tuple[str, int, list[str]]:
     candidates: list[tuple[str, int, list[str]]] = []
     for separator in ",;\t|":
         with suppress(csv.Error):  # under the wrong separator, quotes may seem open
-            for line, _, cells in islice(_records(path, encoding, separator), _SEARCHED_ROWS):
+            for line, _, cells in islice(records(separator), _SEARCHED_ROWS):
                 candidates.append((separator, line, [cell.strip() for cell in cells]))
     if not candidates:
         raise MlebenchError(f"{path} is empty, or opens a quote that it never closes.")
@@ -77,12 +92,10 @@ def _find_header(path: Path, encoding: str, key: str) -> tuple[str, int, list[st
     return widest
 
 
-def _rows(
-    path: Path, encoding: str, separator: str, header_line: int, header: list[str]
-) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, records: _Records, header_line: int, header: list[str]) -> Iterator[tuple[int, list[str]]]:
     width = len(header)
     named = max(position for position, name in enumerate(header, 1) if name)
-    for line, _, cells in _records(path, encoding, separator):
+    for line, _, cells in records:
         row = [cell.strip() for cell in cells]
         if line <= header_line or not any(row) or row == header:
             continue

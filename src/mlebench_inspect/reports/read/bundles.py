@@ -15,6 +15,7 @@ from inspect_ai.scorer import Score
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from mlebench_inspect._util.text import printable
+from mlebench_inspect._util.validation import first_problem
 from mlebench_inspect.attempts.logs import SCORER, score_metadata
 from mlebench_inspect.attempts.record import AttemptRecord, require_known_format
 from mlebench_inspect.grading.limits import MAX_SUBMISSION_BYTES
@@ -194,8 +195,7 @@ class Bundle:
         try:
             return model.model_validate_json(json.dumps(content))
         except ValidationError as error:
-            fault = error.errors()[0]
-            raise self._error(f"{name}: {'.'.join(map(str, fault['loc']))[:200]}: {fault['msg']}") from None
+            raise self._error(f"{name}: {first_problem(error)}") from None
 
     def _error(self, cause: str) -> BundleError:
         return BundleError(printable(f"{self.path} is not a valid bundle: {cause}. Ask its author to export it again."))

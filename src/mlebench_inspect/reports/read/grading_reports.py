@@ -12,6 +12,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from mlebench_inspect._util.reading import read_text
+from mlebench_inspect._util.validation import first_problem
 from mlebench_inspect.grading.medals import MEDALS, Leaderboard, Placement
 from mlebench_inspect.reports.runs.pooling import VERSION, LaunchResults
 from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError, leak_condition
@@ -149,9 +151,7 @@ def _read(path: Path) -> _GradingReport:
     try:
         report = _GradingReport.model_validate(content)
     except ValidationError as error:
-        fault = error.errors()[0]
-        where = ", ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in fault["loc"])
-        raise ReportError(f"{path} is not a sound grading report: {where}: {fault['msg']}.") from None
+        raise ReportError(f"{path} is not a sound grading report: {first_problem(error)}.") from None
     if report.ours.format > EXPORT_FORMAT:
         raise ReportError(f"{path} was exported by a newer version. Upgrade mlebench_inspect.")
     return report
@@ -189,11 +189,7 @@ def _pair(path: Path, row: Mapping[str, str]) -> tuple[str, str]:
 
 def _text(path: Path) -> str:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ReportError(f"{path} is larger than {MAX_BYTES // 2**20} MiB, which no grading report is.")
-        content = path.read_bytes()
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        raise ReportError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        too_large = f"{path} is larger than {MAX_BYTES // 2**20} MiB, which no grading report is."
+        return read_text(path, MAX_BYTES, too_large, error=ReportError)
     except OSError as error:
         raise ReportError(f"{path} cannot be read: {error.strerror}.") from None

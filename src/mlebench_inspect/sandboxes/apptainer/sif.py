@@ -12,6 +12,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from mlebench_inspect._util.network import offline
+from mlebench_inspect._util.reading import read_text
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import images
 from mlebench_inspect.sandboxes.apptainer.program import apptainer
@@ -107,7 +108,7 @@ def definition(header: str, steps: list[tuple[str, str]], folder: Path) -> str:
 
 
 def _instructions(dockerfile: Path) -> list[tuple[str, str]]:
-    text = re.sub(r"^\s*#.*\n?", "", dockerfile.read_text(encoding="utf-8-sig"), flags=re.MULTILINE)
+    text = re.sub(r"^\s*#.*\n?", "", read_text(dockerfile, error=SandboxError), flags=re.MULTILINE)
     lines = re.findall(r"^\s*(\S+)[ \t]*(.*)", re.sub(r"\\[ \t]*\n", "", text), flags=re.MULTILINE)
     return [(word.upper(), rest.strip()) for word, rest in lines]
 

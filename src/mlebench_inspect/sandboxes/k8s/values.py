@@ -8,6 +8,8 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
+from mlebench_inspect._util.reading import read_text
+from mlebench_inspect._util.validation import first_problem
 from mlebench_inspect.benchmark.prepared import data_folder
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import container, inside
@@ -42,15 +44,15 @@ class Cluster(BaseModel):
     def load(cls) -> Self:
         file = os.environ.get(VARIABLE)
         try:
-            return cls.model_validate((file and yaml.safe_load(Path(file).expanduser().read_bytes())) or {})
+            text = read_text(Path(file).expanduser(), error=SandboxError) if file else ""
+            return cls.model_validate(yaml.safe_load(text) or {})
         except OSError as error:
             problem = str(error.strerror)
         except yaml.YAMLError as error:
             problem = f"it is not YAML: {error}"
         except ValidationError as invalid:
-            first, keys = invalid.errors()[0], ", ".join(map(to_camel, cls.model_fields))
-            problem = f"{'.'.join(map(str, first['loc'])) or 'the whole file'}: {first['msg']}. Its keys are {keys}"
-        raise SandboxError(f"{VARIABLE} names {file}, which is not valid: {problem}.")
+            problem = first_problem(invalid, settings=map(to_camel, cls.model_fields))
+        raise SandboxError(f"{VARIABLE} names {file}, which cannot be used: {problem}.")
 
     def within_claim(self, folder: Path) -> str | None:
         """Never the top of the claim, which holds the answers too."""

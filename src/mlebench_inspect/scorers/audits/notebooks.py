@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlebench_inspect._util.atomic import write_atomically
-from mlebench_inspect._util.text import encoding_of
+from mlebench_inspect._util.reading import read_text
 from mlebench_inspect.benchmark.catalog import find
 from mlebench_inspect.benchmark.documents import Documents
 from mlebench_inspect.benchmark.prepared import Prepared
@@ -70,9 +70,8 @@ def in_folder(folder: Path, competition_id: str) -> Notebooks:
         if path.is_dir():
             continue
         try:
-            readable = path.is_file() and path.stat().st_size <= MAX_FILE_BYTES
-            code = python_in(path.name, _decoded(path.read_bytes())) if readable else None
-        except OSError:
+            code = python_in(path.name, read_text(path, MAX_FILE_BYTES, lenient=True)) if path.is_file() else None
+        except (OSError, MlebenchError):
             code = None
         if code is None:
             found.gap = f"{path} cannot be read, is damaged or is over {MAX_FILE_BYTES // 10**6} MB. Fix or remove it."
@@ -149,7 +148,3 @@ def _read_kept(path: Path) -> dict[str, Any] | None:
         return kept if "code" in kept else None
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
-
-
-def _decoded(content: bytes) -> str:
-    return re.sub(r"\r\n?", "\n", content.decode(encoding_of(content), errors="replace"))

@@ -13,6 +13,8 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
 
+from mlebench_inspect._util.reading import read_text
+from mlebench_inspect._util.validation import first_problem
 from mlebench_inspect.errors import MlebenchError
 
 SETTINGS_FORMAT = 1
@@ -61,11 +63,7 @@ class AgentSettings(BaseModel, extra="forbid"):
         try:
             return cls.model_validate(values)
         except ValidationError as invalid:
-            problem = invalid.errors()[0]
-            name = ".".join(map(str, problem["loc"]))
-            unknown = f"the settings are {', '.join(cls.model_fields)}"
-            reason = unknown if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
-            raise MlebenchError(f"{origin}: {name} is not valid: {reason}.") from None
+            raise MlebenchError(f"{origin}: {first_problem(invalid, settings=cls.model_fields)}.") from None
 
     @field_validator("env")
     @classmethod
@@ -103,10 +101,10 @@ class AgentFolder:
         file = self.path / "settings.yaml"
         if not file.exists():
             return AgentSettings.parse({}, str(file))
-        if file.stat().st_size > _MAX_SETTINGS_BYTES:
-            raise MlebenchError(f"{file} is over {_MAX_SETTINGS_BYTES // 1000} kB. Let the agent read a file instead.")
+        too_large = f"{file} is over {_MAX_SETTINGS_BYTES // 1000} kB. Let the agent read a file instead."
+        text = read_text(file, _MAX_SETTINGS_BYTES, too_large)
         try:
-            values = yaml.load(file.read_bytes(), yaml.BaseLoader)  # all text, or `3.10` would become `3.1`
+            values = yaml.load(text, yaml.BaseLoader)  # all text, or `3.10` would become `3.1`
         except (yaml.YAMLError, RecursionError) as error:
             raise MlebenchError(f"{file} is not valid YAML: {error}") from None
         return AgentSettings.parse({} if values is None else values, str(file))

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from mlebench_inspect._util.text import encoding_of, storable
+from mlebench_inspect._util.reading import read_text
+from mlebench_inspect._util.text import storable
 from mlebench_inspect.benchmark.documents import DESCRIPTION, Documents
 from mlebench_inspect.benchmark.obfuscation import OBFUSCATED, obfuscated_description
 from mlebench_inspect.benchmark.prepare import prepare
@@ -42,15 +43,10 @@ def posts_of(folder: Path, competition_id: str) -> dict[str, str]:
 
 
 def _read(path: Path) -> str:
+    unfit = f"{path} is not a file of at most {MAX_POST_BYTES // 10**6} MB. Remove or split it."
     try:
-        if not path.is_file() or path.stat().st_size > MAX_POST_BYTES:
-            raise MlebenchError(f"{path} is not a file of at most {MAX_POST_BYTES // 10**6} MB. Remove or split it.")
-        content = path.read_bytes()
-        text = content.decode(encoding_of(content))
-        if "\0" in text:
-            raise UnicodeError
+        if not path.is_file():  # Nobody writes to a pipe that lies in a folder.
+            raise MlebenchError(unfit)
+        return read_text(path, MAX_POST_BYTES, unfit)
     except OSError as error:
         raise MlebenchError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeError:
-        raise MlebenchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
