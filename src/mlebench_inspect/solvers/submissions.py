@@ -141,7 +141,7 @@ def register() -> Tool:
         await entries.keep(entry)
         least, most = attempt.prepared.competition.metric.bounds
         doubt = f" Check the score's sign and scale: this metric lies between {least:g} and {most:g}."
-        return f"RegisteredFile as entry {entry.number}. {entries.standing()}" + (
+        return f"Registered as entry {entry.number}. {entries.standing()}" + (
             doubt if score is not None and not least <= score <= most else ""
         )
 
