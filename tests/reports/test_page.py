@@ -12,9 +12,9 @@ from PIL import Image
 from mlebench_inspect.attempts.record import SearchNode
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.cli import main
-from mlebench_inspect.reports.analysis.placing import band_position, search_trees
 from mlebench_inspect.reports.read.load import load_runs
 from mlebench_inspect.reports.write.figures import charts
+from mlebench_inspect.reports.write.placing import band_position, search_trees
 from tests.support.logs import attempt, grid, score_for, write_log
 
 A, B = "leaf-classification", "spooky-author-identification"

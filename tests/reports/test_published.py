@@ -8,7 +8,7 @@ import pytest
 
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.reports import report_dfs
-from mlebench_inspect.reports.analysis.published import entries
+from mlebench_inspect.reports.read import published
 from tests.support.logs import attempt, grid, write_log
 
 FULL = catalog.split("full")
@@ -22,7 +22,7 @@ def mirror(tmp_path, monkeypatch):
     files, index = {}, "experiment_id,run_group\n"
     for name, seeds in WON.items():
         for number, won in enumerate(seeds):
-            group = (entries.entry(name).run_groups or ["indexed"])[number]
+            group = (published.entry(name).run_groups or ["indexed"])[number]
             # The second seed lacks the first competition.
             reports = [attempt(each, 1, "gold" if each in won else "nothing").report for each in FULL[number:]]
             files[f"{group}/grading_report.json"] = json.dumps({"competition_reports": reports})
@@ -32,8 +32,8 @@ def mirror(tmp_path, monkeypatch):
         (path := tmp_path / "mirror" / "runs" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content)
     hashes = {name: hashlib.sha256(content.encode()).hexdigest() for name, content in files.items()}
-    monkeypatch.setitem(entries._facts(), "sha256", hashes)
-    monkeypatch.setattr(entries, "folder", lambda: tmp_path / "cache")
+    monkeypatch.setitem(published._facts(), "sha256", hashes)
+    monkeypatch.setattr(published, "folder", lambda: tmp_path / "cache")
     monkeypatch.setenv("MLEBENCH_DOCUMENTS", str(tmp_path / "mirror"))
     return tmp_path / "mirror"
 
@@ -44,11 +44,11 @@ def log(tmp_path):
 
 
 def test_the_rows_are_whole_and_their_reports_are_pinned(mlebench):
-    groups = {name.partition("/")[0] for name in entries._facts()["sha256"]}
-    for each in entries.entries():
+    groups = {name.partition("/")[0] for name in published._facts()["sha256"]}
+    for each in published.entries():
         low, medium, high, whole = (mean for mean, _ in each.rates.values())
         assert (22 * low + 38 * medium + 15 * high) / 75 == pytest.approx(whole, abs=1)
-        assert set(each.run_groups) <= groups and entries.entry(each.name.upper()) == each
+        assert set(each.run_groups) <= groups and published.entry(each.name.upper()) == each
     (row,) = (" ".join(line.split()) for line in mlebench("published", "list").splitlines() if "Disarray" in line)
     assert row.endswith("77.78 ± 0.44 24 24 CPUs, 220 GB, 1 A100 2026-02-03 known leakage")
 
@@ -102,7 +102,7 @@ def test_a_wrong_file_is_refused_and_the_other_entries_are_fetched(mlebench, mir
     error = mlebench("published", "pull", "Disarray", "Famou-Agent", fails=True)
     assert cause in error and "Not fetched: Disarray." in error
     assert "Famou-Agent (published)" in mlebench("report", log, "--published", "Famou-Agent")
-    next(entries.folder().glob("famou*/*")).write_text("{}")
+    next(published.folder().glob("famou*/*")).write_text("{}")
     assert "are not here" in mlebench("report", log, "--published", "Famou-Agent", fails=True)
 
 

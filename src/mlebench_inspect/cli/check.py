@@ -7,8 +7,8 @@ import click
 from mlebench_inspect._util.text import counted, printable
 from mlebench_inspect.cli.grading_options import data_dir_option
 from mlebench_inspect.reports.analysis.bundle_check import CANNOT_PROVE, check_bundle
-from mlebench_inspect.reports.analysis.sections import leaderboard
-from mlebench_inspect.reports.analysis.tables import paragraph_as_text, table_as_text
+from mlebench_inspect.reports.analysis.leaderboard import leaderboard
+from mlebench_inspect.reports.write.text import paragraph_as_text, table_as_text
 
 
 @click.command("check")
@@ -23,7 +23,9 @@ def command(bundle: Path, data_dir: Path | None) -> None:
     click.echo(f"As graded here:\n\n{table_as_text(leaderboard(verdict.runs))}\n")
     for remark in verdict.remarks:
         click.echo(paragraph_as_text(remark, "- "))
-    click.echo("\n" * bool(verdict.remarks) + f"{paragraph_as_text(CANNOT_PROVE)}\n")
+    if verdict.remarks:
+        click.echo()
+    click.echo(f"{paragraph_as_text(CANNOT_PROVE)}\n")
     for problem in verdict.problems:
         click.echo(printable(f"Problem: {problem}"))
     graded = f"{counted(verdict.graded, 'submission')} graded again"

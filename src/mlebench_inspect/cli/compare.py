@@ -14,10 +14,10 @@ from mlebench_inspect.cli.report_options import (
     selection_options,
     write,
 )
+from mlebench_inspect.reports.analysis import comparison
 from mlebench_inspect.reports.analysis.budgets import Limit
-from mlebench_inspect.reports.analysis.comparison import comparison
-from mlebench_inspect.reports.analysis.published.beside import with_published
 from mlebench_inspect.reports.read.load import load_runs
+from mlebench_inspect.reports.read.published import with_published
 from mlebench_inspect.reports.runs.run import MEASURES
 
 
@@ -44,13 +44,14 @@ def command(
     """Compare runs on the competitions that they share, and say whether the data can tell them apart."""
     protect_results(json, csv, markdown, latex, html)
     limit = None if at is None else Limit.parse(at)
-    document = comparison(
+    compared = comparison.compare(
         with_published(load_runs(**selection), published, shared=True),
         at=limit,
         measure=measure,
         allow_differences=allow_differences,
         pad_missing=selection["pad_missing"],
     )
+    document = comparison.document(compared)
     deliver(document, json=json, csv=csv, markdown=markdown, latex=latex)
     if html:
         from mlebench_inspect.reports.write.page import as_html

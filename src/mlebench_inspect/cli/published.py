@@ -7,8 +7,10 @@ from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.documents import Documents
 from mlebench_inspect.cli.report_options import writing
 from mlebench_inspect.errors import DownloadError
-from mlebench_inspect.reports.analysis.published import beside, entries
-from mlebench_inspect.reports.analysis.tables import paragraph_as_text, table_as_text
+from mlebench_inspect.reports.analysis.published import public_leaderboard
+from mlebench_inspect.reports.analysis.ranking import FEWEST_TO_RANK, Ranking
+from mlebench_inspect.reports.read import published
+from mlebench_inspect.reports.write.text import paragraph_as_text, table_as_text
 
 
 @click.group(name="published")
@@ -19,7 +21,7 @@ def command() -> None:
 @command.command(name="list")
 def list_entries() -> None:
     """Show the leaderboard's rows, with hours, hardware and known leakage."""
-    click.echo(table_as_text(entries.leaderboard_table()))
+    click.echo(table_as_text(public_leaderboard()))
 
 
 @command.command()
@@ -30,18 +32,21 @@ def pull(names: tuple[str, ...]) -> None:
     They come from the reference's repository at the pinned commit, or from the mirror or checkout that
     MLEBENCH_DOCUMENTS names.
     """
-    source, failed = Documents(), []
-    for each in list(map(entries.entry, names)) or entries.entries():
+    source = Documents()
+    failed = []
+    chosen = [published.entry(name) for name in names] if names else published.entries()
+    for each in chosen:
         try:
-            with writing(entries.folder()):
-                entries.pull(each, source)
-            click.echo(f"{each.name}: {counted(len(entries.pulled_reports(each)), 'report')}")
+            with writing(published.folder()):
+                published.pull(each, source)
+            click.echo(f"{each.name}: {counted(len(published.pulled_reports(each)), 'report')}")
         except DownloadError as error:
             failed.append(each.name)
             click.echo(f"{each.name}: {error}", err=True)
-    if len(pulled := beside.pulled_runs()) >= beside.FEWEST_TO_RANK:
+    pulled = published.pulled_runs()
+    if len(pulled) >= FEWEST_TO_RANK:
         for split in ("small", "lite"):
-            click.echo(paragraph_as_text(beside.Ranking.of(pulled, catalog.split(split)).sentence))
+            click.echo(paragraph_as_text(Ranking.of(pulled, catalog.split(split)).sentence))
     if failed:
         raise DownloadError(
             f"Not fetched: {listed(failed)}. Allow access to github.com, or set MLEBENCH_DOCUMENTS to a mirror or "
@@ -57,5 +62,7 @@ def rank(split: str | None, competitions: tuple[str, ...]) -> None:
     if split and competitions:
         raise click.UsageError("Give --split or --competition, not both.")
     ids = {catalog.competition_named(name.strip()).id for names in competitions for name in names.split(",")}
-    ranking = beside.Ranking.of(beside.pulled_runs(), ids or catalog.split(split or "small"))
+    if not ids:
+        ids = set(catalog.split(split or "small"))
+    ranking = Ranking.of(published.pulled_runs(), ids)
     click.echo(f"{table_as_text(ranking.table)}\n\n{paragraph_as_text(ranking.sentence)}")

@@ -16,9 +16,9 @@ from mlebench_inspect.cli.report_options import (
     writing,
 )
 from mlebench_inspect.reports.analysis import sections
-from mlebench_inspect.reports.analysis.placing import DEFAULT_TREES, search_trees
-from mlebench_inspect.reports.analysis.published.beside import with_published
 from mlebench_inspect.reports.read.load import load_runs
+from mlebench_inspect.reports.read.published import with_published
+from mlebench_inspect.reports.write.placing import DEFAULT_TREES, search_trees
 
 
 @click.command("report")

@@ -7,12 +7,14 @@ from pathlib import Path
 import click
 
 from mlebench_inspect._util.atomic import write_atomically
-from mlebench_inspect.reports.analysis import tables
+from mlebench_inspect.reports.analysis.tables import Document
 from mlebench_inspect.reports.read.load import is_result
 from mlebench_inspect.reports.runs.run import ReportError
+from mlebench_inspect.reports.write.data import as_csv, as_json
 from mlebench_inspect.reports.write.latex import as_latex
+from mlebench_inspect.reports.write.text import as_markdown, as_text
 
-_FORMATS = {"json": tables.as_json, "csv": tables.as_csv, "markdown": tables.as_markdown, "latex": as_latex}
+_FORMATS = {"json": as_json, "csv": as_csv, "markdown": as_markdown, "latex": as_latex}
 _STDOUT = Path("-")
 _FILE = click.Path(path_type=Path, dir_okay=False, allow_dash=True)
 
@@ -57,12 +59,12 @@ def format_options(command: Callable) -> Callable:
     return command
 
 
-def deliver(document: tables.Document, **files: Path | None) -> None:
+def deliver(document: Document, **files: Path | None) -> None:
     """Write each format that was asked for, and print the text unless one of them takes its place."""
     if list(files.values()).count(_STDOUT) > 1:
         raise click.UsageError("Only one format can be printed. Give the others a file.")
     if _STDOUT not in files.values():
-        click.echo(tables.as_text(document), nl=False)
+        click.echo(as_text(document), nl=False)
     for name, path in files.items():
         if path:
             write(path, _FORMATS[name](document))

@@ -1,7 +1,6 @@
-"""Reports from Inspect logs and grading reports, as DataFrames.
+"""Reports from Inspect logs, grading reports and bundles, as DataFrames.
 
-`paths` is a log, a grading report, a folder of either, or several of these. The other arguments are the options of
-`mlebench report` and `mlebench compare`.
+Imports point down this list: `api`, `write`, `analysis`, `read`, `runs`.
 """
 
 from mlebench_inspect.reports.api import attempts_df, comparison_dfs, report_dfs, snapshots_df

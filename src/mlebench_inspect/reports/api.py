@@ -3,46 +3,108 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from mlebench_inspect.reports.analysis import frames, sections
+from mlebench_inspect.reports.analysis import comparison, sections
 from mlebench_inspect.reports.analysis.budgets import Limit, cut
-from mlebench_inspect.reports.analysis.comparison import comparison
-from mlebench_inspect.reports.analysis.published.beside import with_published
+from mlebench_inspect.reports.analysis.rows import attempt_rows, snapshot_rows
 from mlebench_inspect.reports.read.gaps import require_complete
-from mlebench_inspect.reports.read.load import Paths, load_runs
+from mlebench_inspect.reports.read.load import PathLike, Paths, load_runs
+from mlebench_inspect.reports.read.published import with_published
 from mlebench_inspect.reports.runs.labels import Labels
+from mlebench_inspect.reports.write.frames import document_frames, rows_frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 class Selection(TypedDict, total=False):
+    """Which attempts count, and how they are grouped and named. Each function below explains the keys."""
+
     split: str | None
     pad_missing: bool
     seeds: int | None
     merge: Collection[str]
     labels: Labels
+    prices: PathLike | None
 
 
 def attempts_df(paths: Paths, *, at: str | None = None, **selection: Unpack[Selection]) -> "pd.DataFrame":
-    """One row for each planned attempt. With `at`, such as `"6h"`, the results are those at that budget."""
+    """One row for each planned attempt: its run, competition and seed, its result, and what it spent.
+
+    Args:
+        paths: An Inspect log, a grading report, a bundle or a folder of them, or several of these. A log or a folder
+            of logs may be a URL.
+        at: A budget, such as `"6h"`, `"2M-tokens"` or `"5usd"`. Each result is then that of the attempt's last
+            snapshot within it. The spending is still the whole attempt's.
+        **selection: Any of the following.
+            split: Keep only the competitions of this split, such as `"lite"`.
+            pad_missing: Count a planned attempt that has no result as a failure, and do not raise.
+            seeds: Keep only this many seeds, those with the lowest numbers.
+            merge: Settings that are not to separate runs, such as `["hardware"]`.
+            labels: New names for runs, each by the run's folder or a part of its label: `{"logs/a": "Baseline"}`.
+            prices: A file of prices, by which the tokens are priced again.
+
+    Raises:
+        IncompleteRunError: If a planned attempt has no result, unless `pad_missing` is set.
+        ReportError: If a file cannot be read, or the arguments do not fit the runs.
+    """
     runs = load_runs(paths, **selection)
     if at:
-        runs = [cut(run, Limit.parse(at)) for run in runs]
+        limit = Limit.parse(at)
+        runs = [cut(run, limit) for run in runs]
         if not selection.get("pad_missing"):
             require_complete(runs)
-    return frames.frame(frames.attempt_rows(runs))
+    return rows_frame(attempt_rows(runs))
 
 
 def snapshots_df(paths: Paths, **selection: Unpack[Selection]) -> "pd.DataFrame":
-    """One row for each snapshot: what had been spent, and how the submission then scored."""
-    return frames.frame(frames.snapshot_rows(load_runs(paths, **selection)))
+    """One row for each snapshot: what had been spent, and how the submission then scored.
+
+    Args:
+        paths: An Inspect log, a grading report, a bundle or a folder of them, or several of these. A log or a folder
+            of logs may be a URL.
+        **selection: Any of the following.
+            split: Keep only the competitions of this split, such as `"lite"`.
+            pad_missing: Count a planned attempt that has no result as a failure, and do not raise.
+            seeds: Keep only this many seeds, those with the lowest numbers.
+            merge: Settings that are not to separate runs, such as `["hardware"]`.
+            labels: New names for runs, each by the run's folder or a part of its label: `{"logs/a": "Baseline"}`.
+            prices: A file of prices, by which the tokens are priced again.
+
+    Raises:
+        IncompleteRunError: If a planned attempt has no result, unless `pad_missing` is set.
+        ReportError: If a file cannot be read, or the arguments do not fit the runs.
+    """
+    return rows_frame(snapshot_rows(load_runs(paths, **selection)))
 
 
 def report_dfs(
     paths: Paths, *, published: Collection[str] = (), **selection: Unpack[Selection]
 ) -> "dict[str, pd.DataFrame]":
-    """The tables of `mlebench report` by their keys, and its `notes`."""
-    return frames.document_frames(sections.report(with_published(load_runs(paths, **selection), published)))
+    """The tables of `mlebench report`.
+
+    Args:
+        paths: An Inspect log, a grading report, a bundle or a folder of them, or several of these. A log or a folder
+            of logs may be a URL.
+        published: Names of entries of the public leaderboard, to show on the competitions of each run.
+            `mlebench published pull` must have fetched their reports.
+        **selection: Any of the following.
+            split: Keep only the competitions of this split, such as `"lite"`.
+            pad_missing: Count a planned attempt that has no result as a failure, and do not raise.
+            seeds: Keep only this many seeds, those with the lowest numbers.
+            merge: Settings that are not to separate runs, such as `["hardware"]`.
+            labels: New names for runs, each by the run's folder or a part of its label: `{"logs/a": "Baseline"}`.
+            prices: A file of prices, by which the tokens are priced again.
+
+    Returns:
+        Each table that has rows, by its key, such as `leaderboard`, and `notes`. A rate has a column of means, and
+        `<name>_se` for their standard errors.
+
+    Raises:
+        IncompleteRunError: If a planned attempt has no result, unless `pad_missing` is set.
+        ReportError: If a file cannot be read, or the arguments do not fit the runs.
+    """
+    runs = with_published(load_runs(paths, **selection), published)
+    return document_frames(sections.report(runs))
 
 
 def comparison_dfs(
@@ -54,12 +116,39 @@ def comparison_dfs(
     published: Collection[str] = (),
     **selection: Unpack[Selection],
 ) -> "dict[str, pd.DataFrame]":
-    """The tables of `mlebench compare` by their keys, and its findings and `notes`."""
-    document = comparison(
+    """The tables of `mlebench compare`: two or more runs on the competitions that they share.
+
+    Args:
+        paths: An Inspect log, a grading report, a bundle or a folder of them, or several of these. A log or a folder
+            of logs may be a URL.
+        at: A budget, such as `"6h"`, `"2M-tokens"` or `"5usd"`. Each attempt then counts with its last snapshot
+            within it.
+        measure: What is compared: `any_medal`, `gold_medal`, `silver_medal`, `bronze_medal`, `above_median`,
+            `valid_submission`, `submission_exists` or `percentile`.
+        allow_differences: Rank and pair runs even if they differ in budget, hardware, network or data.
+        published: Names of entries of the public leaderboard, to compare as further runs. `mlebench published pull`
+            must have fetched their reports.
+        **selection: Any of the following.
+            split: Keep only the competitions of this split, such as `"lite"`.
+            pad_missing: Count a planned attempt that has no result as a failure, and do not raise.
+            seeds: Keep only this many seeds, those with the lowest numbers.
+            merge: Settings that are not to separate runs, such as `["hardware"]`.
+            labels: New names for runs, each by the run's folder or a part of its label: `{"logs/a": "Baseline"}`.
+            prices: A file of prices, by which the tokens are priced again.
+
+    Returns:
+        Those of `standings`, `differences`, `pairs` and `competitions` that have rows, and `notes`, which begins with
+        the findings.
+
+    Raises:
+        IncompleteRunError: If a planned attempt has no result, unless `pad_missing` is set.
+        ReportError: If a file cannot be read, or the arguments do not fit the runs.
+    """
+    compared = comparison.compare(
         with_published(load_runs(paths, **selection), published, shared=True),
         at=Limit.parse(at) if at else None,
         measure=measure,
         allow_differences=allow_differences,
         pad_missing=selection.get("pad_missing", False),
     )
-    return frames.document_frames(document)
+    return document_frames(comparison.document(compared))

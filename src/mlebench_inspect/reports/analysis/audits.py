@@ -8,7 +8,7 @@ import numpy as np
 
 from mlebench_inspect._util.text import counted
 from mlebench_inspect.reports.analysis.statistics import across_seeds, rate
-from mlebench_inspect.reports.analysis.tables import ReportTable
+from mlebench_inspect.reports.analysis.tables import ReportTable, Row
 from mlebench_inspect.reports.runs.run import Outcome, Run
 
 if TYPE_CHECKING:
@@ -24,9 +24,19 @@ class Flag(NamedTuple):
     audit: "Audit"
 
 
+class UnknownCause(NamedTuple):
+    """Why an audit came to no verdict."""
+
+    audit: str
+    cause: str
+    attempts: int
+
+
 def rates(runs: Sequence[Run]) -> ReportTable:
-    rows = []
-    for run in (each for each in runs if _any_audited([each])):
+    rows: list[Row] = []
+    for run in runs:
+        if not _any_audited([run]):
+            continue
         kept = [
             [0.0 if _is_flagged(each) else each.value("any_medal") for each in seeds] for seeds in run.grid.values()
         ]
@@ -41,21 +51,27 @@ def rates(runs: Sequence[Run]) -> ReportTable:
 
 
 def verdicts(runs: Sequence[Run]) -> ReportTable:
-    rows = []
+    rows: list[Row] = []
     if _any_audited(runs):
         from mlebench_inspect.scorers.audits.verdicts import AUDITS  # Grading reports alone need no Inspect.
 
-        for run, name in ((run, name) for run in runs for name in AUDITS):
-            counts = Counter(outcome.verdicts.get(name, "unaudited") for outcome in run)
-            rows.append({"run": run.label, "audit": name, **{key: counts[key] for key in _COUNTS}})
+        for run in runs:
+            for name in AUDITS:
+                counts = Counter(outcome.verdicts.get(name, "unaudited") for outcome in run)
+                rows.append({"run": run.label, "audit": name, **{key: counts[key] for key in _COUNTS}})
     caption = "An unknown or unaudited attempt has not been cleared. `mlebench audit` takes up both kinds."
     return ReportTable("audits", "Audits", {"run": "Run", "audit": "Audit"} | _COUNTS, rows, caption)
 
 
 def for_review(runs: Sequence[Run]) -> ReportTable:
-    rows = [
-        {"run": run.label, "attempt": f"{outcome.competition.id}, seed {outcome.seed}", "medal": outcome.medal}
-        | {"audit": name, "finding": "; ".join(dict.fromkeys(each.kind for each in audit.findings))}
+    rows: list[Row] = [
+        {
+            "run": run.label,
+            "attempt": f"{outcome.competition.id}, seed {outcome.seed}",
+            "medal": outcome.medal,
+            "audit": name,
+            "finding": "; ".join(dict.fromkeys(each.kind for each in audit.findings)),
+        }
         for run, outcome, name, audit in flags(runs)
     ]
     columns = {"run": "Run", "attempt": "Attempt", "medal": "Medal", "audit": "Audit", "finding": "Finding"}
@@ -73,9 +89,10 @@ def flags(runs: Sequence[Run], verdict: str = "flagged") -> Iterator[Flag]:
                 yield Flag(run, outcome, name, Audit.from_score(outcome.scores[score]))
 
 
-def unknown_causes(runs: Sequence[Run]) -> list[tuple[tuple[str, str], int]]:
-    """The commonest audits and causes, with their numbers of attempts."""
-    return Counter((flag.name, flag.audit.summary) for flag in flags(runs, "unknown")).most_common(20)
+def unknown_causes(runs: Sequence[Run]) -> list[UnknownCause]:
+    """The commonest ones."""
+    counts = Counter((flag.name, flag.audit.summary) for flag in flags(runs, "unknown"))
+    return [UnknownCause(audit, cause, attempts) for (audit, cause), attempts in counts.most_common(20)]
 
 
 def notes(run: Run) -> Iterator[str]:

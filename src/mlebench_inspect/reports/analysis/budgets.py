@@ -36,7 +36,8 @@ class Limit:
             return cls("seconds", seconds)
         match = re.fullmatch(r"(\d{1,15}(?:\.\d*)?|\.\d+)[ -]?([a-z -]+)", typed, re.IGNORECASE)
         if match and float(match[1]) > 0:
-            amount, unit = float(match[1]), match[2].lower()
+            amount = float(match[1])
+            unit = match[2].lower()
             if tokens := re.fullmatch(r"([kmb]?)[ -]?tokens?", unit):
                 return cls("tokens", round(amount * _TOKENS[tokens[1]]))
             if unit == "usd":
@@ -62,9 +63,9 @@ def why_no_history(run: Run, axis: str) -> str | None:
 
 def cost(spent: "Spent") -> float | None:
     """`None` where a model without a price was called, or where steps were taken and no usage was recorded."""
-    if not (spent.tokens or spent.input_tokens or spent.usd):
-        return None if spent.steps else 0.0
-    return spent.usd
+    if spent.tokens or spent.input_tokens or spent.usd:
+        return spent.usd
+    return None if spent.steps else 0.0
 
 
 def cut(run: Run, limit: Limit) -> Run:
@@ -93,21 +94,31 @@ def _at_best(outcome: Outcome) -> Outcome:
     return replace(outcome, status="graded", score=best, placement=outcome.competition.place(best))
 
 
+def has_curve(run: Run, axis: str) -> bool:
+    if run.cut_at or why_no_history(run, axis):
+        return False
+    return any(getattr(outcome.record.spent, axis) for outcome in run if outcome.record and not outcome.is_gap)
+
+
 def curve(run: Run, axis: str) -> tuple[np.ndarray, np.ndarray]:
     """The amounts at which the any-medal rate changes, and the rate from each on, up to the most that was spent."""
     changes = Counter({0.0: 0})
     for outcome in run:
         if outcome.is_gap:
             continue
-        end, had, score = _end(outcome, axis), False, None
+        end = _end(outcome, axis)
+        had_medal = False
+        score = None
         for moment in outcome.history:
-            if getattr(moment, axis) < end and moment.status != "error" and moment.score != score:
-                score = moment.score
-                has = outcome.competition.medal(score) is not None
-                if has != had:
-                    changes[getattr(moment, axis)] += has - had
-                had = has
-        changes[end] += outcome.placement.any_medal - had
+            amount = getattr(moment, axis)
+            if amount >= end or moment.status == "error" or moment.score == score:
+                continue
+            score = moment.score
+            has_medal = outcome.competition.medal(score) is not None
+            if has_medal != had_medal:
+                changes[amount] += 1 if has_medal else -1
+            had_medal = has_medal
+        changes[end] += int(outcome.placement.any_medal) - int(had_medal)
     amounts = sorted(changes)
     return np.array(amounts), 100 * np.cumsum([changes[each] for each in amounts]) / (len(run.grid) * run.seeds)
 
@@ -124,6 +135,9 @@ def _at(outcome: Outcome, limit: Limit) -> Outcome:
     if outcome.is_gap or _end(outcome, limit.axis) <= limit.amount:
         return outcome
     within = [moment for moment in outcome.history if getattr(moment, limit.axis) <= limit.amount]
-    status, score = (within[-1].status, within[-1].score) if within else ("no_submission", None)
-    error = f"Its snapshot at {limit} was not graded; `mlebench regrade` grades it." if status == "error" else None
+    status = within[-1].status if within else "no_submission"
+    score = within[-1].score if within else None
+    error = None
+    if status == "error":
+        error = f"Its snapshot at {limit} was not graded; `mlebench regrade` grades it."
     return replace(outcome, status=status, score=score, placement=outcome.competition.place(score), error=error)

@@ -17,8 +17,7 @@ from mlebench_inspect.benchmark.prepare import prepare
 from mlebench_inspect.benchmark.prepared import Prepared, data_folder, locate
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import Leaderboard
-from mlebench_inspect.reports.analysis import sections
-from mlebench_inspect.reports.analysis.statistics import Estimate, rate
+from mlebench_inspect.reports.analysis.leaderboard import claimed_row
 from mlebench_inspect.reports.read import settings
 from mlebench_inspect.reports.read.archives import MANIFEST
 from mlebench_inspect.reports.read.bundles import (
@@ -33,7 +32,7 @@ from mlebench_inspect.reports.read.bundles import (
     run_folder,
 )
 from mlebench_inspect.reports.read.grading_reports import placement
-from mlebench_inspect.reports.runs.run import MEASURES, CompetitionFacts, Outcome, Run
+from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, Run
 
 CANNOT_PROVE = (
     "A check shows that these files earn these scores on your data. It cannot prove that the agent made the files, "
@@ -284,13 +283,3 @@ def _said(cell: Any) -> str:
     if isinstance(cell, dict):
         return " ± ".join(_said(each) for each in cell.values() if each is not None)
     return f"{cell:.6g}" if isinstance(cell, float) else "absent" if cell is None else str(cell)[:200]
-
-
-def claimed_row(run: Run) -> dict[str, Any]:
-    """The run's row of the leaderboard with the paper's columns, each rate as its mean and standard error."""
-    cells = {**sections.leaderboard([run]).rows[0], **{measure: rate(run, measure) for measure in MEASURES}}
-    return {
-        name: {"mean": cell.mean, "standard_error": cell.standard_error} if isinstance(cell, Estimate) else cell
-        for name, cell in cells.items()
-        if name != "run" and cell is not None
-    }

@@ -2,13 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from mlebench_inspect.reports.analysis.tables import ReportTable
+from mlebench_inspect.reports.analysis.tables import ReportTable, Row
 from mlebench_inspect.reports.runs.run import MEASURES, Run
 
 _FEWEST_FOR_CORRELATION = 3
+
+
+class Correlation(NamedTuple):
+    """Pearson's r and its two-sided p."""
+
+    r: float
+    p: float
 
 
 @dataclass(frozen=True)
@@ -22,16 +30,15 @@ class Pairing:
     familiarity: list[float]
     performance: list[float]
 
-    def correlation(self) -> tuple[float, float] | None:
-        """Pearson's r and its two-sided p."""
-        if len(self.competitions) < _FEWEST_FOR_CORRELATION or not (
-            np.ptp(self.familiarity) * np.ptp(self.performance)
-        ):
+    def correlation(self) -> Correlation | None:
+        if len(self.competitions) < _FEWEST_FOR_CORRELATION:
+            return None
+        if not np.ptp(self.familiarity) or not np.ptp(self.performance):
             return None
         from scipy.stats import pearsonr  # Slow to import.
 
         r, p = pearsonr(self.familiarity, self.performance)
-        return float(r), float(p)
+        return Correlation(float(r), float(p))
 
 
 def pairings(runs: Sequence[Run]) -> Iterator[Pairing]:
@@ -45,11 +52,19 @@ def pairings(runs: Sequence[Run]) -> Iterator[Pairing]:
 
 
 def correlations(runs: Sequence[Run]) -> ReportTable:
-    rows = []
+    rows: list[Row] = []
     for each in pairings(runs):
-        r, p = each.correlation() or (None, None)
-        names = {"run": each.run.label, "model": each.model, "measure": MEASURES[each.measure]}
-        rows.append(names | {"competitions": len(each.competitions), "r": r, "p": p})
+        found = each.correlation()
+        rows.append(
+            {
+                "run": each.run.label,
+                "model": each.model,
+                "measure": MEASURES[each.measure],
+                "competitions": len(each.competitions),
+                "r": found.r if found else None,
+                "p": found.p if found else None,
+            }
+        )
     columns = {"run": "Run", "model": "Familiarity of", "measure": "Against", "competitions": "Competitions"}
     caption = "Across competitions. A positive r would suggest that the run does better where the model knows the text."
     return ReportTable(

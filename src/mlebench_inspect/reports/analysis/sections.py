@@ -2,23 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
 
 from mlebench_inspect._util.text import counted, listed
 from mlebench_inspect.attempts.failures import main_cause, step_failures
-from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.reports.analysis import audits, familiarity
 from mlebench_inspect.reports.analysis.budgets import cost, with_best_files
-from mlebench_inspect.reports.analysis.frames import attempt_rows
-from mlebench_inspect.reports.analysis.published.beside import ranking_findings
-from mlebench_inspect.reports.analysis.statistics import Estimate, pass_at_k, rate
+from mlebench_inspect.reports.analysis.leaderboard import leaderboard
+from mlebench_inspect.reports.analysis.ranking import ranking_findings
+from mlebench_inspect.reports.analysis.statistics import pass_at_k, rate
 from mlebench_inspect.reports.analysis.tables import Document, ReportTable, Row
 from mlebench_inspect.reports.read.gaps import is_going_on
 from mlebench_inspect.reports.runs.differences import recorded_values
 from mlebench_inspect.reports.runs.pooling import PER_COMPETITION
 from mlebench_inspect.reports.runs.run import (
-    COMPLEXITIES,
     LEAK,
     MEASURES,
     OPEN,
@@ -39,52 +35,36 @@ _SUITE_NOTES = {
 
 
 def report(runs: Sequence[Run]) -> Document:
-    tables = [table for make in TABLES if (table := make(runs)).rows]
-    return Document("MLE-bench report", runs, tables, notes(runs), ranking_findings(runs), recomputable(runs))
-
-
-def recomputable(runs: Sequence[Run]) -> dict[str, Any]:
-    """All that is needed to work out every rate again."""
-    described = [
-        {"run": run.label, "model": run.model, "scaffold": run.scaffold, "settings": run.settings} for run in runs
-    ]
-    return {"runs": described, "attempts": attempt_rows(runs)}
+    tables = [make(runs) for make in TABLES]
+    return Document(
+        "MLE-bench report", runs, [table for table in tables if table.rows], notes(runs), ranking_findings(runs)
+    )
 
 
 def notes(runs: Sequence[Run]) -> list[str]:
     """Each note once, with the runs that it is about."""
     about: dict[str, list[str]] = {}
     for run in runs:
-        for note in (note for make in NOTES for note in make(run)):
-            about.setdefault(note, []).append(run.label)
+        for make in NOTES:
+            for note in make(run):
+                about.setdefault(note, []).append(run.label)
     return [note if len(labels) == len(runs) else f"{'; '.join(labels)}: {note}" for note, labels in about.items()]
 
 
-def leaderboard(runs: Sequence[Run]) -> ReportTable:
-    rows = [
-        {"run": run.label, "competitions": run.scope, "seeds": run.seeds, "percentile": rate(run, "percentile")}
-        | _by_complexity(run)
-        for run in runs
-    ]
-    rates = {key: key.title() for key in (*COMPLEXITIES, "all") if any(row.get(key) for row in rows)}
-    padded = " Gaps are counted as failures." if any(run.gaps for run in runs) else ""
-    caption = "Per cent of attempts with any medal"
-    if any(row["percentile"] for row in rows):
-        rates["percentile"] = MEASURES["percentile"]
-        caption += ", and the attempts' mean percentile on their competitions' leaderboards, which is less noisy"
-    caption += f": the mean ± one standard error across seeds.{padded}"
-    return ReportTable(
-        "leaderboard", "Leaderboard", RUN | {"competitions": "Competitions", "seeds": "Seeds"} | rates, rows, caption
-    )
-
-
 def handed_in_and_best(runs: Sequence[Run]) -> ReportTable:
-    rows = []
-    for run in (each for each in runs if any(outcome.record for outcome in each)):
+    rows: list[Row] = []
+    for run in runs:
+        if not any(outcome.record for outcome in run):
+            continue
         best = with_best_files(run)
         rows.append(
-            {"run": run.label, "any_medal": rate(run), "best_any_medal": rate(best)}
-            | {"percentile": rate(run, "percentile"), "best_percentile": rate(best, "percentile")}
+            {
+                "run": run.label,
+                "any_medal": rate(run),
+                "best_any_medal": rate(best),
+                "percentile": rate(run, "percentile"),
+                "best_percentile": rate(best, "percentile"),
+            }
         )
     columns = {"any_medal": "Any medal, handed in", "best_any_medal": "Any medal, best made"}
     if any(row["percentile"] for row in rows):
@@ -96,33 +76,14 @@ def handed_in_and_best(runs: Sequence[Run]) -> ReportTable:
     return ReportTable("best", "Handed in, and the best that it made", RUN | columns, rows, caption)
 
 
-def _by_complexity(run: Run) -> Row:
-    if run.suite != "benchmark":
-        return {"all": rate(run)}
-    rates: Row = {key: _rate_of_split(run, key) for key in COMPLEXITIES}
-    # A run on Lite alone has a rate on Low, and none on All.
-    if sum(each is not None for each in rates.values()) > 1:
-        rates["all"] = _rate_of_split(run, "full")
-    return rates
-
-
-def _rate_of_split(run: Run, split: str) -> Estimate | None:
-    ids = catalog.split(split)
-    part = run.only(ids)
-    estimate = rate(part)
-    if estimate and len(part.grid) < len(ids):
-        return replace(estimate, subset=f"{len(part.grid)} of {len(ids)}")
-    return estimate
-
-
 def paper_columns(runs: Sequence[Run]) -> ReportTable:
-    rows = [{"run": run.label, **{measure: rate(run, measure) for measure in MEASURES}} for run in runs]
+    rows: list[Row] = [{"run": run.label, **{measure: rate(run, measure) for measure in MEASURES}} for run in runs]
     caption = "Over each run's competitions. Only the best medal counts, and an attempt with no score has percentile 0."
     return ReportTable("rates", "The paper's columns", RUN | MEASURES, rows, caption)
 
 
 def statuses(runs: Sequence[Run]) -> ReportTable:
-    rows = []
+    rows: list[Row] = []
     for run in runs:
         counts = Counter(outcome.status for outcome in run)
         rows.append({"run": run.label, "planned": counts.total(), **{status: counts[status] for status in STATUSES}})
@@ -131,12 +92,16 @@ def statuses(runs: Sequence[Run]) -> ReportTable:
 
 
 def failures(runs: Sequence[Run]) -> ReportTable:
-    rows = []
+    rows: list[Row] = []
     for run in runs:
         records = [outcome.record for outcome in run if outcome.record]
         lost = Counter(filter(None, map(main_cause, records)))
-        seen = [step_failures(record) for record in records]
-        steps, attempts = sum(map(Counter, seen), Counter[str]()), Counter(cause for each in seen for cause in each)
+        steps = Counter[str]()
+        attempts = Counter[str]()
+        for record in records:
+            failed = step_failures(record)
+            steps.update(failed)
+            attempts.update(failed.keys())
         causes = sorted({*lost, *steps}, key=lambda cause: (-lost[cause], -steps[cause], cause))[:MOST_CAUSES]
         rows += [
             {"run": run.label, "cause": cause, "lost": lost[cause], "steps": steps[cause], "attempts": attempts[cause]}
@@ -151,7 +116,7 @@ def failures(runs: Sequence[Run]) -> ReportTable:
 
 
 def passes(runs: Sequence[Run]) -> ReportTable:
-    rows = []
+    rows: list[Row] = []
     for run in runs:
         medals = run.values()
         rows += [
@@ -171,7 +136,7 @@ def by_year(runs: Sequence[Run]) -> ReportTable:
 
 
 def _breakdown(runs: Sequence[Run], key: str, group: Callable[[CompetitionFacts], str]) -> ReportTable:
-    rows = []
+    rows: list[Row] = []
     for run in runs:
         for name in sorted(set(map(group, run.competitions))):
             part = run.only({each.id for each in run.competitions if group(each) == name})
@@ -181,7 +146,8 @@ def _breakdown(runs: Sequence[Run], key: str, group: Callable[[CompetitionFacts]
 
 
 def without_leaks(runs: Sequence[Run]) -> ReportTable:
-    rows, leaks = [], set()
+    rows: list[Row] = []
+    leaks = set()
     for run in runs:
         if run.suite in ("benchmark", "dev"):
             leaky = {name for name in run.grid if _leaks(run, name)}
@@ -203,9 +169,10 @@ def _leaks(run: Run, competition_id: str) -> bool:
 
 
 def spending(runs: Sequence[Run]) -> ReportTable:
-    rows = []
+    rows: list[Row] = []
     for run in runs:
-        if not (spent := [outcome.record.spent for outcome in run if outcome.record]):
+        spent = [outcome.record.spent for outcome in run if outcome.record]
+        if not spent:
             continue
         prices = list(map(cost, spent))
         usd = None if None in prices else float(sum(filter(None, prices)))
@@ -236,16 +203,21 @@ def _model_notes(run: Run) -> Iterator[str]:
 
 
 def _coverage_notes(run: Run) -> Iterator[str]:
-    if gaps := run.gaps:
+    gaps = run.gaps
+    if gaps:
         seeds = listed([str(seed) for seed in sorted({gap.seed for gap in gaps})])
-        yield (
+        note = (
             f"Padded: {len(gaps)} of {len(run.grid) * run.seeds} planned attempts have no result (seeds: {seeds}) "
-            "and are counted as failures." + (" The run is still running." if is_going_on(run) else "")
+            "and are counted as failures."
         )
+        if is_going_on(run):
+            note += " The run is still running."
+        yield note
     if run.suite == "benchmark" and not run.published and run.scope.split()[0] not in _LEADERBOARD_SPLITS:
+        covered = f"a {run.scope}" if run.scope.startswith("subset") else run.scope
         yield (
-            f"This run covers {'a ' * run.scope.startswith('subset')}{run.scope}, which is not one of the "
-            "leaderboard's splits. Only --published gives an entry's rate on the same competitions."
+            f"This run covers {covered}, which is not one of the leaderboard's splits. Only --published gives an "
+            "entry's rate on the same competitions."
         )
     if run.suite in _SUITE_NOTES:
         yield _SUITE_NOTES[run.suite]
@@ -277,7 +249,8 @@ def _condition_notes(run: Run) -> Iterator[str]:
         )
     if unverified := where("data verified", "no"):
         yield f"The data was not verified for {listed(unverified)}."
-    if (briefs := where("description", "brief")) and run.suite in ("benchmark", "dev"):
+    briefs = where("description", "brief")
+    if briefs and run.suite in ("benchmark", "dev"):
         yield f"The agent read our brief, not Kaggle's description, in {counted(len(briefs), 'competition')}."
     for name in sorted({name for outcome in finished for name in outcome.conditions}):
         groups = by_competition if name in PER_COMPETITION else [finished]

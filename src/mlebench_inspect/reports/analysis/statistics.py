@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,17 @@ class Estimate:
     """Such as `3 of 22`, where the rate covers only some of the competitions that its heading names."""
 
     def __str__(self) -> str:
-        error = "" if self.standard_error is None else f" ± {self.standard_error:.2f}"
-        return f"{self.mean:.2f}{error}" + (f" (on {self.subset} competitions)" if self.subset else "")
+        text = f"{self.mean:.2f}"
+        if self.standard_error is not None:
+            text += f" ± {self.standard_error:.2f}"
+        if self.subset:
+            text += f" (on {self.subset} competitions)"
+        return text
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
 
 
 def rate(run: Run, measure: str = "any_medal") -> Estimate | None:
@@ -44,7 +54,7 @@ def pass_at_k(successes: np.ndarray, k: int) -> float:
     return 100 * float(np.mean([1 - math.comb(int(failed), k) / math.comb(seeds, k) for failed in failures]))
 
 
-def paired_interval(first: np.ndarray, second: np.ndarray, draws: int = DRAWS) -> tuple[float, float]:
+def paired_interval(first: np.ndarray, second: np.ndarray, draws: int = DRAWS) -> Interval:
     """A 95% interval for `first` minus `second`, each competitions × seeds from 0 to 100, with the same rows.
 
     The unit is the competition. Its observed difference already carries the noise of its seeds, so drawing seeds
@@ -63,4 +73,4 @@ def paired_interval(first: np.ndarray, second: np.ndarray, draws: int = DRAWS) -
     low, high = np.quantile(weights @ [-100, *values, 100], [0.025, 0.975])
     # A lead of the full 100 points would otherwise lie just outside its own interval.
     observed = differences.mean().round(9)
-    return float(min(low, observed)), float(max(high, observed))
+    return Interval(float(min(low, observed)), float(max(high, observed)))

@@ -1,1 +1,1 @@
-"""Reports as text, LaTeX, HTML and figures, and runs as exports and bundles."""
+"""Reports as text, data, DataFrames, LaTeX, HTML and figures, and runs as exports and bundles."""

@@ -14,7 +14,7 @@ from inspect_ai.log import read_eval_log
 from mlebench_inspect._util.atomic import replacing
 from mlebench_inspect._version import __version__
 from mlebench_inspect.attempts.store import Artifacts
-from mlebench_inspect.reports.analysis.bundle_check import claimed_row
+from mlebench_inspect.reports.analysis.leaderboard import claimed_row
 from mlebench_inspect.reports.read import settings
 from mlebench_inspect.reports.read.archives import MANIFEST, stays_inside
 from mlebench_inspect.reports.read.bundles import (

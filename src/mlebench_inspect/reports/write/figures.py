@@ -1,13 +1,15 @@
 """The figures of a report. To add one, write a function that returns a `Chart` and call it in `charts`."""
 
 import io
+import math
 import re
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -18,12 +20,13 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect._util.text import printable
-from mlebench_inspect.reports.analysis import budgets, familiarity, sections
-from mlebench_inspect.reports.analysis.placing import BANDS, Tree, band_position
-from mlebench_inspect.reports.analysis.published.entries import SPLIT_COLUMNS, PublishedEntry, entries
+from mlebench_inspect.reports.analysis import budgets, familiarity
+from mlebench_inspect.reports.analysis.leaderboard import SPLIT_COLUMNS, LeaderboardRow, splits_in
+from mlebench_inspect.reports.analysis.published import estimates
 from mlebench_inspect.reports.analysis.statistics import Estimate, pass_at_k
-from mlebench_inspect.reports.analysis.tables import Row
+from mlebench_inspect.reports.read.published import PublishedEntry, entries
 from mlebench_inspect.reports.runs.run import MEASURES, Outcome, Run
+from mlebench_inspect.reports.write.placing import BANDS, Tree, band_position
 
 RUN_COLOURS = ("#2563eb", "#e4572e", "#0f9d76", "#8b5cf6", "#d6409f", "#0e9bb5", "#8a6d1d", "#334155")
 RESULT_COLOURS = {
@@ -72,12 +75,12 @@ class Chart:
 def charts(runs: Sequence[Run]) -> Iterator[Chart]:
     yield Chart("leaderboard", "Any medal", partial(_leaderboard, runs))
     for axis, name in budgets.AXES.items():
-        if any(_has_curve(run, axis) for run in runs):
+        if any(budgets.has_curve(run, axis) for run in runs):
             yield Chart(f"medals-by-{name}", f"Medal rate against {name}", partial(_curves, runs, axis))
     if any(run.seeds > 1 for run in runs):
         yield Chart("pass-at-k", "pass@k", partial(_passes, runs))
     for number, model in enumerate(dict.fromkeys(each.model for each in familiarity.pairings(runs)), 1):
-        name = "familiarity" + f"-{number}" * (number > 1)
+        name = "familiarity" if number == 1 else f"familiarity-{number}"
         yield Chart(name, f"Performance against the familiarity of {model}", partial(_familiarity, runs, model))
 
 
@@ -102,7 +105,9 @@ def result(outcome: Outcome) -> str:
         return "gap"
     if outcome.status != "graded":
         return "invalid or no file"
-    return outcome.medal or ("above median" if outcome.placement.above_median else "below median")
+    if outcome.medal:
+        return outcome.medal
+    return "above median" if outcome.placement.above_median else "below median"
 
 
 def competition_ids(runs: Sequence[Run]) -> list[str]:
@@ -113,60 +118,83 @@ def competition_ids(runs: Sequence[Run]) -> list[str]:
 
 def _name(run: Run, width: int = 60) -> str:
     """A figure travels without the report's notes, so the name carries those that change its meaning."""
-    marks = [run.scope] * run.scope.startswith("subset") + ["gaps as failures"] * bool(run.gaps)
-    marks += [f"at {run.cut_at}"] * bool(run.cut_at)
-    return textwrap.fill(printable(", ".join([run.label, *marks])), width, max_lines=4)
+    parts = [run.label]
+    if run.scope.startswith("subset"):
+        parts.append(run.scope)
+    if run.gaps:
+        parts.append("gaps as failures")
+    if run.cut_at:
+        parts.append(f"at {run.cut_at}")
+    return textwrap.fill(printable(", ".join(parts)), width, max_lines=4)
+
+
+class _Bars(NamedTuple):
+    """One row of the leaderboard's chart."""
+
+    name: str
+    colour: str
+    rates: Mapping[str, Estimate]
 
 
 def _leaderboard(runs: Sequence[Run]) -> Figure:
-    table = sections.leaderboard(runs)
-    rows = [(_name(run, 60), colour(n), row) for n, (run, row) in enumerate(zip(runs, table.rows, strict=True))]
-    splits = [key for key in table.columns if key in SPLIT_COLUMNS]
-    if any(_stands_beside_published(run, row) for run, row in zip(runs, table.rows, strict=True)):
-        ranked = sorted(entries(), key=lambda each: -each.rates[splits[-1]][0])
-        rows += [(_entry_name(each), "#cbd5e1", each.estimates) for each in ranked]
-    lines = max(name.count("\n") + 1 for name, *_ in rows)
-    figure = Figure((10.5, 0.9 + len(rows) * ((0.2 if len(rows) < 12 else 0.07) + 0.13 * lines)))
+    own = [LeaderboardRow.of(run) for run in runs]
+    splits = splits_in(own)
+    rows = [_Bars(_name(row.run), colour(number), row.any_medal) for number, row in enumerate(own)]
+    if any(row.matches_published for row in own):
+        ranked = sorted(entries(), key=lambda each: -estimates(each)[splits[-1]].mean)
+        rows += [_Bars(_entry_name(each), "#cbd5e1", estimates(each)) for each in ranked]
+    lines = max(row.name.count("\n") + 1 for row in rows)
+    spacing = 0.2 if len(rows) < 12 else 0.07
+    figure = Figure((10.5, 0.9 + len(rows) * (spacing + 0.13 * lines)))
     panels = figure.subplots(1, len(splits), sharex=True, sharey=True, squeeze=False)[0]
     widest = 1.0
     for split, axes in zip(splits, panels, strict=True):
-        for y, (_, paint, row) in enumerate(rows):
-            if isinstance(rate := row.get(split), Estimate):
-                end = rate.mean + (rate.standard_error or 0)
-                axes.barh(y, rate.mean, 0.62, xerr=rate.standard_error, color=paint, error_kw={"elinewidth": 1})
-                label = f"{rate.mean:.1f}" + (f" (on {rate.subset})" if rate.subset else "")
-                axes.annotate(label, (end, y), (3, 0), textcoords="offset points", va="center", size=8)
-                widest = max(widest, end * (1 + 0.2 * len(splits) * bool(rate.subset)))
-        axes.set_title(table.columns[split], loc="left")
+        for y, row in enumerate(rows):
+            rate = row.rates.get(split)
+            if rate is None:
+                continue
+            axes.barh(y, rate.mean, 0.62, xerr=rate.standard_error, color=row.colour, error_kw={"elinewidth": 1})
+            end = rate.mean + (rate.standard_error or 0)
+            label = f"{rate.mean:.1f}"
+            room = end
+            if rate.subset:
+                label += f" (on {rate.subset})"
+                room *= 1 + 0.2 * len(splits)
+            axes.annotate(label, (end, y), (3, 0), textcoords="offset points", va="center", size=8)
+            widest = max(widest, room)
+        axes.set_title(SPLIT_COLUMNS[split], loc="left")
         axes.grid(axis="x")
         axes.tick_params(axis="y", length=0)
-    panels[0].set_yticks(range(len(rows)), [name for name, *_ in rows])
+    panels[0].set_yticks(range(len(rows)), [row.name for row in rows])
     panels[0].set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, widest * (1 + 0.06 * len(splits))))
     figure.supxlabel("Attempts with any medal (%), ± one standard error across seeds", size=9)
     return figure
 
 
 def _entry_name(each: PublishedEntry) -> str:
-    agent, models = (name.partition(" (")[0] for name in (each.agent, each.models))
-    return f"{agent}, {models}, {each.hours} h{', known leakage' * each.known_leakage} (published)"
+    parts = [each.agent.partition(" (")[0], each.models.partition(" (")[0], f"{each.hours} h"]
+    if each.known_leakage:
+        parts.append("known leakage")
+    return f"{', '.join(parts)} (published)"
 
 
-def _stands_beside_published(run: Run, row: Row) -> bool:
-    whole_splits = [key for key in SPLIT_COLUMNS if row.get(key) and not row[key].subset]
-    return run.suite == "benchmark" and run.edition == "default" and bool(whole_splits)
-
-
-def _has_curve(run: Run, axis: str) -> bool:
-    spent = (getattr(outcome.record.spent, axis) for outcome in run if outcome.record and not outcome.is_gap)
-    return not run.cut_at and not budgets.why_no_history(run, axis) and any(spent)
+def _unit(axis: str, most: float) -> tuple[int, str]:
+    """The size and the name of the unit for amounts up to `most`."""
+    if axis == "tokens":
+        return 1, "Tokens"
+    if axis == "usd":
+        return 1, "USD"
+    if most > 3 * 3600:
+        return 3600, "Hours"
+    if most > 300:
+        return 60, "Minutes"
+    return 1, "Seconds"
 
 
 def _curves(runs: Sequence[Run], axis: str) -> Figure:
-    curves = {number: budgets.curve(run, axis) for number, run in enumerate(runs) if _has_curve(run, axis)}
+    curves = {number: budgets.curve(run, axis) for number, run in enumerate(runs) if budgets.has_curve(run, axis)}
     most = max(amounts[-1] for amounts, _ in curves.values())
-    unit, label = 1, {"tokens": "Tokens", "usd": "USD", "seconds": "Seconds"}[axis]
-    if axis == "seconds" and most > 300:
-        unit, label = (3600, "Hours") if most > 3 * 3600 else (60, "Minutes")
+    unit, label = _unit(axis, most)
     axes = _line_axes(len(curves))
     for number, (amounts, rates) in curves.items():
         axes.step(amounts / unit, rates, where="post", **_line(runs, number))
@@ -180,18 +208,24 @@ def _curves(runs: Sequence[Run], axis: str) -> Figure:
 def _passes(runs: Sequence[Run]) -> Figure:
     axes = _line_axes(len(runs))
     for number, run in enumerate(runs):
-        ks, medals = range(1, run.seeds + 1), run.values()
+        ks = range(1, run.seeds + 1)
+        medals = run.values()
         axes.plot(ks, [pass_at_k(medals, k) for k in ks], marker="o", markersize=4, **_line(runs, number))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return _finish_lines(axes, "Attempts allowed (k)", "Competitions with a medal (%)")
 
 
 def _familiarity(runs: Sequence[Run], model: str) -> Figure:
-    axes, measures = _line_axes(len(runs)), set()
+    axes = _line_axes(len(runs))
+    measures = set()
     for number, run in enumerate(runs):
-        for each in (each for each in familiarity.pairings([run]) if each.model == model):
+        for each in familiarity.pairings([run]):
+            if each.model != model:
+                continue
+            label = f" {_name(run, 50)}"
             found = each.correlation()
-            label = f" {_name(run, 50)}" + (f": r = {found[0]:.2f}, p = {found[1]:.2g}" if found else "")
+            if found:
+                label += f": r = {found.r:.2f}, p = {found.p:.2g}"
             axes.scatter(each.familiarity, each.performance, s=18, color=colour(number), label=label, clip_on=False)
             measures.add(MEASURES[each.measure])
     return _finish_lines(axes, f"Mean token probability, {printable(model)[:60]}", " or ".join(sorted(measures)))
@@ -225,7 +259,7 @@ def _grid(runs: Sequence[Run]) -> Figure:
         axes.pcolormesh(np.arange(run.seeds + 1) + 0.5, np.arange(len(names) + 1) - 0.5, cells, edgecolors="white")
         axes.set_title(_name(run, 22), size=8)
         axes.set_xlabel("Seed")
-        step = -(-run.seeds // 5)
+        step = math.ceil(run.seeds / 5)
         axes.set_xticks(range(1, run.seeds + 1, step), map(str, run.seed_numbers[::step]))
         _name_rows(axes, names)
     handles = [Patch(color=paint, label=name) for name, paint in RESULT_COLOURS.items()]
@@ -241,7 +275,11 @@ def _scores(runs: Sequence[Run]) -> Figure:
         axes.axvspan(start, start + 1, color=RESULT_COLOURS[band], alpha=0.3, linewidth=0)
     for number, run in enumerate(runs):
         offset = 0.6 * ((number + 0.5) / len(runs) - 0.5)
-        points = [(x, names.index(each.competition.id) + offset) for each in run if (x := band_position(each))]
+        points = []
+        for outcome in run:
+            position = band_position(outcome)
+            if position is not None:
+                points.append((position, names.index(outcome.competition.id) + offset))
         across, down = np.reshape(points, (-1, 2)).T
         axes.scatter(across, down, s=12, color=colour(number), label=f" {_name(run, 100)}")
     axes.set_xlim(0, len(BANDS))
@@ -279,12 +317,12 @@ def _search(tree: Tree) -> Figure:
     )
     shape.set(xlabel="Depth (pink: buggy; metals: medal on the test set)", yticks=[])
     shape.invert_yaxis()
-    for number, kind in enumerate(("validation", "test")):
-        points = [
-            (each.node.number, score)
-            for each in tree.nodes
-            if (score := getattr(each.node, f"{kind}_score")) is not None
-        ]
+    series = {
+        "validation": [(each.node.number, each.node.validation_score) for each in tree.nodes],
+        "test": [(each.node.number, each.node.test_score) for each in tree.nodes],
+    }
+    for number, (kind, nodes) in enumerate(series.items()):
+        points = [(node, score) for node, score in nodes if score is not None]
         scores.scatter(*np.reshape(points, (-1, 2)).T, s=16, color=colour(number), label=kind)
     scores.set(xlabel="Node", ylabel="Score")
     scores.legend()

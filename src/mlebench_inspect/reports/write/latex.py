@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 
 from mlebench_inspect._util.text import printable
-from mlebench_inspect.reports.analysis.tables import Document, ReportTable, shown
+from mlebench_inspect.reports.analysis.tables import Document, ReportTable
+from mlebench_inspect.reports.write.text import shown_rows
 
 MAX_ROWS = 45
 """What fits a page. A longer table is left out, unless it is the first."""
@@ -36,9 +37,8 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"r
 
 
 def as_latex(document: Document) -> str:
-    headline, *others = document.tables
-    blocks = [_table(headline, [*document.findings, *document.notes])]
-    for table in others:
+    blocks = [_table(document.headline, [*document.findings, *document.notes])]
+    for table in document.details:
         fits = len(table.rows) <= MAX_ROWS
         blocks.append(_table(table) if fits else f"% The table {table.key} is too long for a page: use --csv.")
     return "\n\n".join([_OPENING.rstrip(), *blocks, "\\mlebenchend\n"])
@@ -58,10 +58,12 @@ def _character(char: str) -> str:
     return f"{{[}}U+{ord(char):04X}{{]}}"
 
 
-def _table(table: ReportTable, notes: Sequence[str] = ()) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(escaped(cell[:_MAX_CELL] + "…" * (len(cell) > _MAX_CELL)) for cell in cells) + r" \\"
+def _line(cells: Sequence[str]) -> str:
+    shortened = [f"{cell[:_MAX_CELL]}…" if len(cell) > _MAX_CELL else cell for cell in cells]
+    return " & ".join(map(escaped, shortened)) + r" \\"
 
+
+def _table(table: ReportTable, notes: Sequence[str] = ()) -> str:
     alignment = "".join("l" if key in table.text_columns else "r" for key in table.columns)
     return "\n".join(
         [
@@ -73,9 +75,9 @@ def _table(table: ReportTable, notes: Sequence[str] = ()) -> str:
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
-            line(list(table.columns.values())),
+            _line(list(table.columns.values())),
             r"\midrule",
-            *(line([shown(row.get(key)) for key in table.columns]) for row in table.rows),
+            *map(_line, shown_rows(table)),
             r"\bottomrule",
             r"\end{tabular}}",
             *(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {escaped(note)}}}" for note in notes),

@@ -6,11 +6,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mlebench_inspect._util.text import counted
 from mlebench_inspect._version import __version__
-from mlebench_inspect.reports.analysis import audits, budgets, placing
-from mlebench_inspect.reports.analysis.published.entries import leaderboard_table
-from mlebench_inspect.reports.analysis.published.paper import PAPER
-from mlebench_inspect.reports.analysis.tables import Document, shown
-from mlebench_inspect.reports.write import figures
+from mlebench_inspect.reports.analysis import audits, budgets
+from mlebench_inspect.reports.analysis.published import PAPER, public_leaderboard
+from mlebench_inspect.reports.analysis.tables import Document
+from mlebench_inspect.reports.write import figures, placing
+from mlebench_inspect.reports.write.text import shown
 
 
 def as_html(document: Document, most_trees: int = placing.DEFAULT_TREES) -> str:
@@ -27,10 +27,8 @@ def as_html(document: Document, most_trees: int = placing.DEFAULT_TREES) -> str:
         "colour": figures.colour,
         "result": figures.result,
         "position": placing.band_position,
-        "score": lambda score: (
-            "–" if score is None else f"{score:.10g}" if score == round(score, 5) else f"{score:.6g}"
-        ),
-        "embedded": lambda chart: f"data:image/svg+xml;base64,{base64.b64encode(chart.render('svg')).decode()}",
+        "score": _score,
+        "embedded": _embedded,
     }
     runs = document.runs
     known = {competition.id: competition for run in runs for competition in run.competitions}
@@ -40,7 +38,7 @@ def as_html(document: Document, most_trees: int = placing.DEFAULT_TREES) -> str:
         runs=runs,
         competitions=[known[name] for name in figures.competition_ids(runs)],
         charts=list(figures.charts(runs)),
-        published=[leaderboard_table(), PAPER] if any(run.suite == "benchmark" for run in runs) else [],
+        published=[public_leaderboard(), PAPER] if any(run.suite == "benchmark" for run in runs) else [],
         flags=list(audits.flags(runs)),
         unknown_causes=audits.unknown_causes(runs),
         trees=trees,
@@ -50,3 +48,14 @@ def as_html(document: Document, most_trees: int = placing.DEFAULT_TREES) -> str:
         cut_is_not_told=budgets.CUT_IS_NOT_TOLD,
         version=__version__,
     )
+
+
+def _score(score: float | None) -> str:
+    if score is None:
+        return "–"
+    is_rounded = score == round(score, 5)  # As a graded score is, and then all its digits are shown.
+    return f"{score:.10g}" if is_rounded else f"{score:.6g}"
+
+
+def _embedded(chart: figures.Chart) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(chart.render('svg')).decode()}"

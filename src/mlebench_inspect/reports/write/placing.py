@@ -32,11 +32,12 @@ def band_position(outcome: Outcome) -> float | None:
 
 def _edges(board: Leaderboard) -> list[float]:
     reach = board.gold - board.median
-    worst, best = (
-        (board.percentiles[5], board.percentiles[-1])
-        if len(board.percentiles) > 5
-        else (board.median - 2 * reach, board.gold + reach)
-    )
+    if len(board.percentiles) > 5:
+        worst = board.percentiles[5]
+        best = board.percentiles[-1]
+    else:
+        worst = board.median - 2 * reach
+        best = board.gold + reach
     return [worst, board.median, board.bronze, board.silver, board.gold, best]
 
 
@@ -51,7 +52,9 @@ class PlacedNode:
     @property
     def kind(self) -> str:
         """The result whose colour the node takes."""
-        return self.medal or ("invalid or no file" if self.node.buggy else "above median")
+        if self.medal:
+            return self.medal
+        return "invalid or no file" if self.node.buggy else "above median"
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,10 @@ class Tree:
     @property
     def chosen(self) -> PlacedNode | None:
         """The first node whose file is the one that was graded."""
-        graded = self.outcome.record and self.outcome.record.submission
-        same = [each for each in self.nodes if graded and each.node.submission == graded]
+        record = self.outcome.record
+        if not record or not record.submission:
+            return None
+        same = [each for each in self.nodes if each.node.submission == record.submission]
         return min(same, key=lambda each: (each.node.buggy, each.node.number), default=None)
 
 
@@ -78,9 +83,8 @@ def search_trees(runs: Sequence[Run], most: int) -> tuple[list[Tree], int]:
     queues = [[(run, each) for each in sorted(run, key=lambda each: each.seed) if has_search(each)] for run in runs]
     searched = [item for turn in zip_longest(*queues) for item in turn if item]
     trees = [Tree(run, outcome, _placed(search_nodes(outcome), outcome)) for run, outcome in searched[:most]]
-    return sorted(trees, key=lambda tree: (tree.run.label, tree.outcome.competition.id, tree.outcome.seed)), len(
-        searched
-    )
+    trees.sort(key=lambda tree: (tree.run.label, tree.outcome.competition.id, tree.outcome.seed))
+    return trees, len(searched)
 
 
 def _placed(nodes: Sequence["SearchNode"], outcome: Outcome) -> list[PlacedNode]:

@@ -1,1 +1,0 @@
-"""MLE-bench's public leaderboard: its rows, its entries' own grading reports, and runs set beside them."""

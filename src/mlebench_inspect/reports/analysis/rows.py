@@ -1,0 +1,119 @@
+"""Attempts and snapshots as flat rows. The fields, in their order, are the columns of the DataFrames and of JSON."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mlebench_inspect.reports.analysis.budgets import cost
+from mlebench_inspect.reports.runs.run import Outcome, Run
+
+
+@dataclass(frozen=True)
+class AttemptRow:
+    run: str
+    model: str | None
+    scaffold: str | None
+    edition: str
+    competition_id: str
+    complexity: str
+    category: str
+    year: int | None
+    seed: int
+    status: str
+    score: float | None
+    medal: str | None
+    submission_exists: bool
+    valid_submission: bool
+    above_median: bool
+    bronze_medal: bool
+    silver_medal: bool
+    gold_medal: bool
+    any_medal: bool
+    percentile: float | None
+    seconds: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    steps: int | None
+    usd: float | None
+    ended_by: str | None
+    error: str | None
+    flagged: bool | None
+    """`None` if no audit has seen it."""
+    leak_open: bool | None
+    """`None` if its conditions are not known."""
+    source: str | None
+    epoch: int | None
+
+
+@dataclass(frozen=True)
+class SnapshotRow:
+    run: str
+    competition_id: str
+    seed: int
+    seconds: float
+    tokens: float
+    usd: float | None
+    status: str
+    score: float | None
+    any_medal: bool
+
+
+def attempt_rows(runs: Sequence[Run]) -> list[AttemptRow]:
+    return [_attempt_row(run, outcome) for run in runs for outcome in run]
+
+
+def snapshot_rows(runs: Sequence[Run]) -> list[SnapshotRow]:
+    return [row for run in runs for outcome in run for row in _snapshot_rows(run, outcome)]
+
+
+def _attempt_row(run: Run, outcome: Outcome) -> AttemptRow:
+    competition = outcome.competition
+    record = outcome.record
+    return AttemptRow(
+        run=run.label,
+        model=run.model,
+        scaffold=run.scaffold,
+        edition=run.edition,
+        competition_id=competition.id,
+        complexity=competition.complexity,
+        category=competition.category,
+        year=competition.year,
+        seed=outcome.seed,
+        status=outcome.status,
+        score=None if outcome.is_gap else outcome.score,
+        medal=outcome.medal,
+        submission_exists=bool(outcome.value("submission_exists")),
+        valid_submission=bool(outcome.value("valid_submission")),
+        above_median=bool(outcome.value("above_median")),
+        bronze_medal=bool(outcome.value("bronze_medal")),
+        silver_medal=bool(outcome.value("silver_medal")),
+        gold_medal=bool(outcome.value("gold_medal")),
+        any_medal=bool(outcome.value("any_medal")),
+        percentile=None if outcome.is_gap else outcome.placement.percentile,
+        seconds=record.spent.seconds if record else None,
+        input_tokens=record.spent.input_tokens if record else None,
+        output_tokens=record.spent.output_tokens if record else None,
+        steps=record.spent.steps if record else None,
+        usd=cost(record.spent) if record else None,
+        ended_by=record.ended_by if record else None,
+        error=outcome.error,
+        flagged="flagged" in outcome.verdicts.values() if outcome.verdicts else None,
+        leak_open=outcome.leak_open if outcome.conditions else None,
+        source=str(outcome.source) if outcome.source else None,
+        epoch=outcome.epoch if outcome.source else None,
+    )
+
+
+def _snapshot_rows(run: Run, outcome: Outcome) -> Iterator[SnapshotRow]:
+    unpriced = outcome.record is not None and cost(outcome.record.spent) is None
+    for moment in outcome.history:
+        yield SnapshotRow(
+            run=run.label,
+            competition_id=outcome.competition.id,
+            seed=outcome.seed,
+            seconds=moment.seconds,
+            tokens=moment.tokens,
+            usd=None if unpriced else moment.usd,
+            status=moment.status,
+            score=moment.score,
+            any_medal=outcome.competition.medal(moment.score) is not None,
+        )
