@@ -10,8 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.attempts.launch_files import LaunchFile
-from mlebench_inspect.attempts.record import AttemptRecord, Budget, SearchNode, Spent
+from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Spent
 from mlebench_inspect.attempts.store import Artifacts
 
 COMPETITIONS, NODES, REPEATS = 75, 500, 5

@@ -1,6 +1,6 @@
 import pytest
 
-from mlebench_inspect.attempts.record import Budget, Hardware
+from mlebench_inspect.attempts.conditions import Budget, Hardware
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.reports import comparison_dfs
 from tests.support.logs import conditions, grid, write_log

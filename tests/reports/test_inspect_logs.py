@@ -5,7 +5,8 @@ import pytest
 from inspect_ai.log import EvalConfig, read_eval_log, write_eval_log
 from inspect_ai.model import GenerateConfig, ModelConfig
 
-from mlebench_inspect.attempts.record import Budget, Hardware, Spent
+from mlebench_inspect.attempts.conditions import Budget, Hardware
+from mlebench_inspect.attempts.record import Spent
 from mlebench_inspect.reports import attempts_df, report_dfs
 from tests.support.logs import attempt, conditions, grid, write_log
 

@@ -1,7 +1,8 @@
 import pytest
 from click.testing import CliRunner
 
-from mlebench_inspect.attempts.record import AttemptRecord, Budget, Spent
+from mlebench_inspect.attempts.conditions import Budget
+from mlebench_inspect.attempts.record import AttemptRecord, Spent
 from mlebench_inspect.attempts.totals import projected
 from mlebench_inspect.cli import main
 from mlebench_inspect.sandboxes.hardware import Capacity

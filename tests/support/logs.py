@@ -16,8 +16,9 @@ from inspect_ai.log import (
 )
 from inspect_ai.scorer import Score
 
+from mlebench_inspect.attempts.conditions import Budget, Conditions, Hardware
 from mlebench_inspect.attempts.logs import SCORER, TASK_KEY, score_metadata
-from mlebench_inspect.attempts.record import AttemptRecord, Budget, Conditions, Hardware, Snapshot, Spent
+from mlebench_inspect.attempts.record import AttemptRecord, Snapshot, Spent
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.grade import Report
 

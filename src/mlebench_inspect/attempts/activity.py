@@ -12,10 +12,10 @@ from inspect_ai.util import background
 
 from mlebench_inspect._inspect.private import eval_is_running, follow_transcript
 from mlebench_inspect.attempts.attempt import Attempt
+from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.attempts.failures import TIMEOUT, cause_in_output
 from mlebench_inspect.attempts.launch_files import LaunchFile, announce
 from mlebench_inspect.attempts.logs import LEAKS_KEPT, planned
-from mlebench_inspect.attempts.record import Budget
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.errors import MlebenchError
 

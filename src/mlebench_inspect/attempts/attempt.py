@@ -16,8 +16,9 @@ from pydantic import BaseModel
 from mlebench_inspect._util.durations import describe_seconds
 from mlebench_inspect._util.text import listed, storable
 from mlebench_inspect.attempts.budget import Meter, hold_clock
+from mlebench_inspect.attempts.conditions import Conditions, changed_conditions
 from mlebench_inspect.attempts.instructions import join_instructions, write_rules
-from mlebench_inspect.attempts.record import AttemptRecord, Conditions, SearchNode
+from mlebench_inspect.attempts.record import AttemptRecord, SearchNode
 from mlebench_inspect.attempts.snapshots import Snapshots
 from mlebench_inspect.attempts.store import AttemptStore, Logged
 from mlebench_inspect.attempts.validator import Validator, Validity
@@ -135,10 +136,9 @@ class Attempt:
 
     async def _resume(self, conditions: Conditions, restore_checkpoint: Callable[[], Awaitable[None]]) -> None:
         record = self.record
-        changed = [name for name, value in conditions if getattr(record.conditions, name) not in (value, None)]
         assert record.conditions
-        same_hiding = (conditions.hiding or 0) == (record.conditions.hiding or 0)
-        if {"data_fingerprint", "edition", "competition_version"} & set(changed) or not same_hiding:
+        changed = changed_conditions(record.conditions, conditions)
+        if any(each.bars_resuming for each in changed):
             raise MlebenchError(
                 "This attempt began on other data or another version of the competition. "
                 "Retry it with the data that it had, or start a new run."
@@ -149,7 +149,9 @@ class Attempt:
         record.resumptions += 1
         record.note(f"Resumed after {describe_seconds(record.spent.seconds)}. {record.run_error or STOPPED}")
         if changed:
-            record.note(f"These were different before it resumed: {', '.join(changed)}.")
+            labels = [each.label for each in changed]
+            record.note(f"These changed before it resumed: {', '.join(labels)}.")
+            record.changed_conditions = list(dict.fromkeys([*record.changed_conditions, *labels]))
 
     async def watch(self) -> None:
         """Save the spending, the submission and the code while the solver runs. Raises if the sandbox fails."""

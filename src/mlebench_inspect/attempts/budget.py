@@ -7,7 +7,8 @@ from inspect_ai.util import LimitExceededError, sample_limits
 from mlebench_inspect._inspect.private import restore_sample_usage, sample_usage
 from mlebench_inspect._util.durations import describe_seconds
 from mlebench_inspect._util.text import counted
-from mlebench_inspect.attempts.record import INSPECT_USAGE_KEYS, AttemptRecord, Budget, LimitKind, Spent, Usage
+from mlebench_inspect.attempts.conditions import Budget
+from mlebench_inspect.attempts.record import INSPECT_USAGE_KEYS, AttemptRecord, LimitKind, Spent, Usage
 
 SETUP_SECONDS = 24 * 3600
 """What setting up may take beyond the time limit. It includes uploading the data."""

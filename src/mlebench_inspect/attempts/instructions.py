@@ -1,7 +1,7 @@
 """What every agent is told. It names neither the competition nor its site; only the description may."""
 
 from mlebench_inspect.attempts.budget import describe_budget
-from mlebench_inspect.attempts.record import Budget
+from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.sandboxes import Paths
 
 _RULES = """\

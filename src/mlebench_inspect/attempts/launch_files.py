@@ -11,7 +11,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from mlebench_inspect._util.atomic import write_atomically
-from mlebench_inspect.attempts.record import Budget, UnreadableRecordError
+from mlebench_inspect.attempts.conditions import Budget
+from mlebench_inspect.attempts.record import UnreadableRecordError
 from mlebench_inspect.attempts.store import Artifacts
 
 LAUNCH_FORMAT = 1

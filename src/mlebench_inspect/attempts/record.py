@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel, Field
 
 from mlebench_inspect._util.text import storable
-from mlebench_inspect._version import Package
+from mlebench_inspect.attempts.conditions import Budget, Conditions
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.models.counts import CallCounts
 
 if TYPE_CHECKING:
     from mlebench_inspect.benchmark.prepared import Prepared
 
-RECORD_FORMAT = 3
+RECORD_FORMAT = 4
 _MOST_CAUSES = 40
 ENTRY_STAGE = "entry"
 """The `stage` of a node that is an entry of the register."""
@@ -42,19 +42,6 @@ class DataSource(BaseModel):
 
         prepared = locate(self.competition, self.data_dir, self.edition)
         return prepared.at_version(version) if version else prepared
-
-
-class Budget(BaseModel):
-    """The limits of an attempt; `None` is no limit."""
-
-    seconds: float | None = None
-    tokens: int | None = None
-    token_kind: str = "all"
-    """Which tokens count: `all`, `output` or a formula, as in Inspect's `--token-limit`."""
-    usd: float | None = None
-    steps: int | None = None
-    other: dict[str, float] = Field(default_factory=dict)
-    """Inspect's `message`, `turn` and `working` limits, where set."""
 
 
 class Spent(BaseModel):
@@ -108,44 +95,6 @@ INSPECT_USAGE_KEYS = {
     "by_role": "role_usage",
 }
 """What Inspect's checkpoints call each field of `Usage`, as records of format 1 did."""
-
-
-class Hardware(BaseModel):
-    cpus: float
-    memory_gb: float
-    gpus: int = 0
-    gpu_model: str | None = None
-    unenforced: list[str] = Field(default_factory=list)
-    """The limits that the host could not enforce."""
-
-
-class Conditions(BaseModel):
-    """All that two attempts must share to be comparable."""
-
-    package_version: str
-    competition_version: int
-    data_fingerprint: str | None
-    data_verified: bool
-    edition: str
-    hiding: int | None = None
-    """The version of the competition's hiding, or 0 where its leak was left open.
-
-    `None` where it has no hiding, and before format 3, when every leak was open.
-    """
-    description: str
-    """`original`, `obfuscated`, `brief`, or `edited` and the start of the text's hash."""
-    sandbox: str
-    isolated: bool
-    image: str | None = None
-    image_digest: str | None = None
-    network: bool
-    hardware: Hardware
-    budget: Budget
-    weights: list[str] | None = None
-    """The pretrained models that the agent was offered; `None` in format 1, which did not record them."""
-    task_version: int = 1
-    plugin: Package | None = None
-    """The name and the version of the package that registered the competition."""
 
 
 class Snapshot(BaseModel):
@@ -231,6 +180,8 @@ class AttemptRecord(BaseModel):
     artifacts: str | None = None
     """Where the artifact store was when the attempt ran."""
     resumptions: int = 0
+    changed_conditions: list[str] = Field(default_factory=list)
+    """The labels of those that were different before a resumption. `conditions` has the latest."""
     from_store: bool = False
     """A retry found it ended and only graded it, so its transcript is in an earlier log or was lost."""
     notes: list[str] = Field(default_factory=list)
@@ -307,21 +258,6 @@ class AttemptRecord(BaseModel):
         if not any(note.startswith(trouble) for note in self.notes):
             self.note(f"{trouble} {detail}")
             logger.warning(f"{trouble} {detail}")
-
-
-def parse_record(stored: dict[str, Any]) -> AttemptRecord:
-    """Read a record of any format so far, from the store on the host or from a sample's store."""
-    if "evidence" in stored or "record" in stored:  # Format 1 wrapped the record, and kept usage as Inspect did.
-        evidence, usage = stored.get("evidence", stored), stored.get("usage", {})
-        stored = {
-            **evidence["record"],
-            **{name: evidence[name] for name in ("source", "refusal", "disk_full", "by_choice")},
-            "state": "ended" if stored.get("finished", not evidence["fault"]) else "running",
-            "run_error": evidence["fault"],
-            "usage": {name: usage[key] for name, key in INSPECT_USAGE_KEYS.items() if key in usage},
-        }
-    require_known_format(stored.get("format"))
-    return AttemptRecord.model_validate(stored | {"format": RECORD_FORMAT})
 
 
 def require_known_format(found: Any) -> None:

@@ -18,7 +18,8 @@ import zstandard
 from pydantic import BaseModel, TypeAdapter
 
 from mlebench_inspect._util.atomic import replacing, write_atomically
-from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot, UnreadableRecordError, parse_record
+from mlebench_inspect.attempts.migrations import code_of_format_1, entries_of_format_1, parse_record
+from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot, UnreadableRecordError
 from mlebench_inspect.errors import MlebenchError
 
 Logged = TypeVar("Logged", bound=BaseModel)
@@ -162,13 +163,14 @@ class AttemptStore:
             record.snapshots = list({str(each.spent): each for each in self.entries("snapshot", Snapshot)}.values())
             record.search = list({each.number: each for each in self.entries("node", SearchNode)}.values())
             record.submission = record.snapshots[-1].submission if record.snapshots else None
-            record.code = record.code if self._log.exists() else self._format_1_code()
+            if not self._log.exists():
+                record.code = code_of_format_1(self.folder)
         return record
 
     def write(self, record: AttemptRecord) -> None:
         """Replace the stored record. Until it is graded, its snapshots and nodes are stored by `append`."""
         if not self._log.exists():
-            write_atomically(self._log, b"".join(self._format_1_lines()))
+            write_atomically(self._log, b"".join(self._earlier_lines()))
         if record.state == "graded":
             write_atomically(self._result, record.model_dump_json())
         self.stage(record)
@@ -226,28 +228,10 @@ class AttemptStore:
             with self._log.open("rb") as log:
                 yield from log
         else:
-            yield from self._format_1_lines()
+            yield from self._earlier_lines()
 
-    def _format_1_lines(self) -> Iterator[bytes]:
-        """Format 1 had one file for snapshots and nodes, and one for each solver. Any of its lines may be torn."""
-        for name in ("history", "journal", "turns", "research-log"):
-            path = self.folder / f"{name}.jsonl"
-            for line in path.read_bytes().splitlines() if path.exists() else ():
-                with suppress(ValueError, AttributeError, KeyError, TypeError):  # A solver's file may have such a name.
-                    fields = json.loads(line)
-                    kind, entry = fields.popitem() if name == "history" else (name, fields["format"] and fields)
-                    yield _line(kind, entry)
-
-    def _format_1_code(self) -> str | None:
-        """Format 1 kept the code with snapshots and with a solver's steps. The step's is newer if it came later."""
-        versions: list[tuple[int, int, str | None]] = [(-1, 0, None)]
-        for order, line in enumerate(self._format_1_lines()):
-            kind, entry = json.loads(line).popitem()
-            if kind == "snapshot":
-                versions.append((2 * (entry["spent"]["steps"] or 0) + 1, order, entry["code"]))
-            elif kind in ("turns", "research-log") and entry.get("code"):
-                versions.append((2 * entry.get("step", entry.get("number")), order, entry["code"]))
-        return max(versions)[2]
+    def _earlier_lines(self) -> Iterator[bytes]:
+        return (_line(kind, fields) for kind, fields in entries_of_format_1(self.folder))
 
 
 def _signpost(task_id: str) -> Path:

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from mlebench_inspect._util.text import counted
-from mlebench_inspect.attempts.record import AttemptRecord, Budget
+from mlebench_inspect.attempts.conditions import Budget
+from mlebench_inspect.attempts.record import AttemptRecord
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from mlebench_inspect._util.disk import free_bytes, spoken_size
 from mlebench_inspect._util.terminal import text_table
 from mlebench_inspect._util.text import counted, listed
 from mlebench_inspect.attempts.budget import describe_budget
-from mlebench_inspect.attempts.record import Budget
+from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.attempts.totals import Totals, days, number, projected
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.agent_data import AgentData

@@ -27,7 +27,8 @@ from mlebench_inspect.attempts.logs import (
     latest_score_name,
     read_finished,
 )
-from mlebench_inspect.attempts.record import AttemptRecord, parse_record
+from mlebench_inspect.attempts.migrations import parse_record
+from mlebench_inspect.attempts.record import AttemptRecord
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.scorers.grading import Grader
 from mlebench_inspect.scorers.medals import as_score

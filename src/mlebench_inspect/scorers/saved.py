@@ -7,7 +7,8 @@ from inspect_ai.solver import TaskState
 
 from mlebench_inspect.attempts.attempt import open_attempts
 from mlebench_inspect.attempts.logs import RECORD_KEY
-from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot, parse_record
+from mlebench_inspect.attempts.migrations import parse_record
+from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.attempts.submissions import extract_submission
 from mlebench_inspect.benchmark.prepared import Prepared, data_folder

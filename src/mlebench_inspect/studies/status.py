@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.attempts.launch_files import LaunchFile, is_recent, read_launches, store_of_log
 from mlebench_inspect.attempts.log_files import find_files, local_logs
-from mlebench_inspect.attempts.record import AttemptRecord, Budget, UnreadableRecordError
+from mlebench_inspect.attempts.record import AttemptRecord, UnreadableRecordError
 from mlebench_inspect.attempts.store import Artifacts, AttemptStore
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import medal_won

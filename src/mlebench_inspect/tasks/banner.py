@@ -8,8 +8,8 @@ from inspect_ai.log import EvalLog
 
 from mlebench_inspect._util.text import counted, one_line, printable
 from mlebench_inspect.attempts.budget import describe_budget
+from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.attempts.logs import planned
-from mlebench_inspect.attempts.record import Budget
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.models.prices import price_of
 from mlebench_inspect.tasks.options import DEFAULT_AGENT

@@ -11,8 +11,8 @@ from inspect_ai.util import CheckpointConfig
 from mlebench_inspect._util.text import listed
 from mlebench_inspect._version import __version__
 from mlebench_inspect.attempts.attempt import Attempt
+from mlebench_inspect.attempts.conditions import Conditions, Hardware
 from mlebench_inspect.attempts.logs import planned
-from mlebench_inspect.attempts.record import Conditions, Hardware
 from mlebench_inspect.attempts.retries import RunStore
 from mlebench_inspect.attempts.totals import Totals
 from mlebench_inspect.benchmark.obfuscation import telling_line

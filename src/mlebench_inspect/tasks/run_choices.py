@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from inspect_ai.log import EvalSpec
 
 from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect.attempts.conditions import Conditions
 from mlebench_inspect.attempts.logs import planned
-from mlebench_inspect.attempts.record import Conditions, UnreadableRecordError
+from mlebench_inspect.attempts.record import UnreadableRecordError
 from mlebench_inspect.attempts.retries import RunStore
 from mlebench_inspect.sandboxes import SandboxSettings
 from mlebench_inspect.tasks.descriptions import Wanted

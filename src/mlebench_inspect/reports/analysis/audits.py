@@ -80,13 +80,12 @@ def for_review(runs: Sequence[Run]) -> ReportTable:
 
 
 def flags(runs: Sequence[Run], verdict: str = "flagged") -> Iterator[Flag]:
-    found = [(run, each) for run in runs for each in run if verdict in each.verdicts.values()]
-    for run, outcome in found:
-        from mlebench_inspect.scorers.audits.verdicts import Audit, audit_names
-
-        for name, score in audit_names(outcome.scores).items():
-            if outcome.verdicts[name] == verdict:
-                yield Flag(run, outcome, name, Audit.from_score(outcome.scores[score]))
+    for run in runs:
+        for outcome in run:
+            if outcome.details and verdict in outcome.verdicts.values():
+                for name, audit in outcome.details.audits().items():
+                    if audit.verdict == verdict:
+                        yield Flag(run, outcome, name, audit)
 
 
 def unknown_causes(runs: Sequence[Run]) -> list[UnknownCause]:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlebench_inspect._util.durations import parse_duration, spoken_duration
+from mlebench_inspect._util.durations import parse_duration
+from mlebench_inspect.attempts.conditions import spoken_limit
 from mlebench_inspect.reports.runs.run import Outcome, ReportError, Run
 
 if TYPE_CHECKING:
@@ -45,11 +46,7 @@ class Limit:
         raise ReportError(f"{text!r} is not a budget. Give a positive amount and its unit: 6h, 2M-tokens or 5usd.")
 
     def __str__(self) -> str:
-        if self.axis == "usd":
-            return f"{self.amount:g} USD"
-        if self.axis == "tokens":
-            return f"{self.amount:,.0f} tokens"
-        return spoken_duration(self.amount)
+        return spoken_limit(self.axis, self.amount)
 
 
 def why_no_history(run: Run, axis: str) -> str | None:
@@ -82,9 +79,8 @@ def with_best_files(run: Run) -> Run:
 
 
 def _at_best(outcome: Outcome) -> Outcome:
-    from mlebench_inspect.reports.read.inspect_logs import node_scores  # Grading reports alone need no Inspect.
-
-    made = (outcome.score, *(moment.score for moment in outcome.history), *node_scores(outcome))
+    of_nodes = outcome.details.node_scores() if outcome.details else []
+    made = (outcome.score, *(moment.score for moment in outcome.history), *of_nodes)
     scores, board = [score for score in made if score is not None], outcome.competition.leaderboard
     if outcome.is_gap or not scores or not board:
         return outcome

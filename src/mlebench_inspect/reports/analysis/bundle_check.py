@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from mlebench_inspect._util.text import counted, listed
+from mlebench_inspect.attempts.conditions import EDITION, ISOLATED, NOT_SET, TASK_VERSION, usual_conditions
+from mlebench_inspect.attempts.migrations import has_percentile_of_format_2
 from mlebench_inspect.attempts.record import AttemptRecord
 from mlebench_inspect.benchmark.checks import adopted
 from mlebench_inspect.benchmark.grade import Report, grade_prepared
 from mlebench_inspect.benchmark.prepare import prepare
 from mlebench_inspect.benchmark.prepared import Prepared, data_folder, locate
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.grading.medals import Leaderboard
 from mlebench_inspect.reports.analysis.leaderboard import claimed_row
-from mlebench_inspect.reports.read import settings
 from mlebench_inspect.reports.read.archives import MANIFEST
 from mlebench_inspect.reports.read.bundles import (
     ATTEMPT,
@@ -102,7 +102,7 @@ class _Checker:
         grid = {}
         for name in claim.plan.competitions:
             self._progress(name)
-            prepared = self._data(name, claim.settings.get("edition", "default"))
+            prepared = self._data(name, claim.settings.get(EDITION, "default"))
             checked = []
             for seed in claim.plan.seeds:
                 folder = attempt_folder(number, name, seed)
@@ -127,7 +127,7 @@ class _Checker:
             self._remark(f"{counted(len(gaps), 'attempt')} without a result, counted as failed: {listed(gaps)}.")
         if run.edition != "default":
             self._remark(f"This is the {run.edition} edition, so its rates cannot be set beside the leaderboard's.")
-        if any(each.conditions.get("isolated") == "no" for each in claimed):
+        if any(each.conditions.get(ISOLATED) == "no" for each in claimed):
             self._remark("The agent ran without isolation, so it could have read the answers.")
         if leaks := sorted({each.competition.id for each in claimed if each.leak_open}):
             self._remark(f"A known leak was open, so the agent could have read the answers, in {listed(leaks, 30)}.")
@@ -181,7 +181,7 @@ class _Checker:
         if not (report := self._graded(f"{folder}/{SUBMISSION}", record, data, where)):
             return ungraded
         own = report.to_json()
-        if data and _has_percentile_of_format_2(record, data.competition.leaderboard, report.score):
+        if data and has_percentile_of_format_2(record, data.competition.leaderboard, report.score):
             own["percentile"] = record.report["percentile"]
             self._remark(
                 f"{where} has percentile {own['percentile']:g} as the run's release gave it. Its score is no better "
@@ -244,18 +244,11 @@ class _Checker:
                 yield f"{each.competition.id}, seed {each.seed} is a copy of seed {first}."
 
 
-def _has_percentile_of_format_2(record: AttemptRecord, board: Leaderboard, score: float | None) -> bool:
-    """Until format 3, a tie with the worst team had the highest percentile that shared its score."""
-    if record.format > 2 or score is None or not board.is_last(score):
-        return False
-    return 0 < board.percentiles.count(score) - 1 == record.report.get("percentile")
-
-
 def _setting_differences(claim: BundledRun, claimed: list[Outcome]) -> Iterator[str]:
-    recorded = settings.launch_wide([each.conditions for each in claimed if not each.is_gap])
-    recorded.pop("task version", None)  # The log's header has a say in it.
+    recorded = usual_conditions([each.conditions for each in claimed if not each.is_gap])
+    recorded.pop(TASK_VERSION, None)  # The log's header has a say in it.
     for name, value in recorded.items():
-        stated = claim.settings.get(name, "not set")
+        stated = claim.settings.get(name, NOT_SET)
         if value != stated and value not in stated.split(" | "):
             yield f"{name} is claimed as {stated}, and the records say {value}."
 

@@ -4,6 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from mlebench_inspect._util.text import counted, listed
+from mlebench_inspect.attempts.conditions import (
+    DESCRIPTION,
+    ISOLATED,
+    LEAK,
+    OPEN,
+    PLUGIN,
+    VERIFIED,
+    Scope,
+    condition_named,
+)
 from mlebench_inspect.attempts.failures import main_cause, step_failures
 from mlebench_inspect.reports.analysis import audits, familiarity
 from mlebench_inspect.reports.analysis.budgets import cost, with_best_files
@@ -13,16 +23,7 @@ from mlebench_inspect.reports.analysis.statistics import pass_at_k, rate
 from mlebench_inspect.reports.analysis.tables import Document, ReportTable, Row
 from mlebench_inspect.reports.read.gaps import is_going_on
 from mlebench_inspect.reports.runs.differences import recorded_values
-from mlebench_inspect.reports.runs.pooling import PER_COMPETITION
-from mlebench_inspect.reports.runs.run import (
-    LEAK,
-    MEASURES,
-    OPEN,
-    STATUSES,
-    CompetitionFacts,
-    Outcome,
-    Run,
-)
+from mlebench_inspect.reports.runs.run import MEASURES, STATUSES, CompetitionFacts, Outcome, Run
 
 RUN = {"run": "Run"}
 MOST_CAUSES = 20
@@ -221,7 +222,7 @@ def _coverage_notes(run: Run) -> Iterator[str]:
         )
     if run.suite in _SUITE_NOTES:
         yield _SUITE_NOTES[run.suite]
-    if plugins := sorted({each.conditions["plug-in"] for each in run if "plug-in" in each.conditions}):
+    if plugins := sorted({each.conditions[PLUGIN] for each in run if PLUGIN in each.conditions}):
         yield f"Competitions from plug-ins: {listed(plugins)}."
     pooled = {each.competition.id for each in run if each.record and each.record.medal_source == "model pool"}
     if pooled and run.suite == "custom":
@@ -238,7 +239,7 @@ def _condition_notes(run: Run) -> Iterator[str]:
     def where(condition: str, value: str) -> list[str]:
         return sorted({each.competition.id for each in finished if each.conditions.get(condition) == value})
 
-    if where("isolated", "no"):
+    if where(ISOLATED, "no"):
         yield "The agent ran without isolation, so it could have read the answers."
     if run.open_leaks:
         yield f"A known leak was open, so the agent could have read the answers, in {listed(run.open_leaks, most=30)}."
@@ -247,15 +248,18 @@ def _condition_notes(run: Run) -> Iterator[str]:
             f"In {listed(outdated)}, an earlier release gave a percentile above 0 to a score that is no better than "
             "the worst team's. `mlebench regrade` corrects that in logs."
         )
-    if unverified := where("data verified", "no"):
+    if unverified := where(VERIFIED, "no"):
         yield f"The data was not verified for {listed(unverified)}."
-    briefs = where("description", "brief")
+    briefs = where(DESCRIPTION, "brief")
     if briefs and run.suite in ("benchmark", "dev"):
         yield f"The agent read our brief, not Kaggle's description, in {counted(len(briefs), 'competition')}."
     for name in sorted({name for outcome in finished for name in outcome.conditions}):
-        groups = by_competition if name in PER_COMPETITION else [finished]
+        groups = by_competition if condition_named(name).scope is Scope.COMPETITION else [finished]
         if any(len(recorded_values(group, name)) > 1 for group in groups):
             yield f"The attempts differ in: {name}."
+    changed = Counter(label for each in finished if each.record for label in each.record.changed_conditions)
+    for label, attempts in changed.items():
+        yield f"The {label} changed before {counted(attempts, 'attempt')} resumed. The later one stands for each."
 
 
 def _has_outdated_percentile(outcome: Outcome) -> bool:

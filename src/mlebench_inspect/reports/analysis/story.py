@@ -12,7 +12,6 @@ from mlebench_inspect._util.terminal import text_table
 from mlebench_inspect._util.text import counted, listed, one_line, printable
 from mlebench_inspect.attempts.failures import main_cause, step_failures
 from mlebench_inspect.attempts.launch_files import is_running, store_of_log
-from mlebench_inspect.attempts.logs import from_metadata, latest_score_name
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot, Spent
 from mlebench_inspect.attempts.store import Artifacts, AttemptStore
 from mlebench_inspect.attempts.submissions import extract_submission
@@ -54,8 +53,7 @@ class Story:
             raise ReportError("No launch has planned this seed.")
         artifacts, folder = store_of_log(outcome.source)
         store = artifacts.attempt(folder.name, competition, outcome.epoch)
-        name = latest_score_name(outcome.scores)
-        logged = from_metadata(outcome.scores[name].metadata or {}) if name else None
+        logged = outcome.details.whole_record() if outcome.details else None
         # The store is ahead of the log while an attempt runs, and after a crash.
         if not (record := (outcome.is_gap and store.read()) or logged):
             raise ReportError(f"This attempt has not begun. {outcome.error or ''}")

@@ -6,23 +6,21 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
-from inspect_ai.scorer import Score
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from mlebench_inspect._util.text import printable
 from mlebench_inspect._util.validation import first_problem
-from mlebench_inspect.attempts.logs import SCORER, score_metadata
-from mlebench_inspect.attempts.record import AttemptRecord, require_known_format
+from mlebench_inspect.attempts.conditions import STEP_LIMIT, TASK_VERSION
+from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, require_known_format
 from mlebench_inspect.grading.limits import MAX_SUBMISSION_BYTES
-from mlebench_inspect.reports.read import settings
 from mlebench_inspect.reports.read.archives import MANIFEST, stays_inside
 from mlebench_inspect.reports.read.grading_reports import ReportEntry
-from mlebench_inspect.reports.read.inspect_logs import outcome_of
+from mlebench_inspect.reports.read.outcomes import Asked, outcome_of
 from mlebench_inspect.reports.runs.pooling import LaunchResults
 from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError
 from mlebench_inspect.scorers.audits.verdicts import AUDITS, Audit
@@ -103,6 +101,27 @@ class BundledAttempt(BaseModel):
         return self
 
 
+@dataclass(frozen=True)
+class _BundledDetails:
+    _record: AttemptRecord
+    _audits: dict[str, Audit]
+
+    def whole_record(self) -> AttemptRecord:
+        return self._record
+
+    def has_nodes(self) -> bool:
+        return bool(self._record.search)
+
+    def nodes(self) -> list[SearchNode]:
+        return self._record.search
+
+    def node_scores(self) -> list[float | None]:
+        return [node.test_score for node in self._record.search]
+
+    def audits(self) -> dict[str, Audit]:
+        return self._audits
+
+
 def run_folder(number: int) -> str:
     return f"run-{number}"
 
@@ -152,9 +171,10 @@ class Bundle:
         if not attempt or not attempt.record:
             return Outcome(CompetitionFacts.named(competition_id), self.path, seed=seed)
         record = attempt.record.model_copy(update={"competition_id": competition_id})
-        scores = {SCORER: Score(value=0, metadata=score_metadata(record))}
-        scores |= {name: audit.as_score() for name, audit in attempt.audits.items()}
-        found = outcome_of(record, scores, self.path, settings.Asked.by(run.settings))
+        verdicts = {name: audit.verdict for name, audit in attempt.audits.items()}
+        task_version = run.settings.get(TASK_VERSION, "1").rpartition(", ")[2]
+        asked = Asked(STEP_LIMIT in run.settings, task_version)
+        found = outcome_of(record, _BundledDetails(record, attempt.audits), verdicts, self.path, asked)
         return replace(found, seed=seed)
 
     def _checked_members(self) -> dict[str, int]:

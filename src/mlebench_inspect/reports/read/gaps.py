@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from mlebench_inspect._util.text import listed, printable
+from mlebench_inspect.reports.runs.pooling import DIVIDED
 from mlebench_inspect.reports.runs.run import IncompleteRunError, Run
 
 
@@ -48,3 +49,5 @@ def _describe_gaps(run: Run) -> Iterable[str]:
             yield f"    in {listed(sources, most=3)}"
         if reason := next((gap.error for gap in gaps if gap.error), None):
             yield f"    first error: {' '.join(reason.split())[:200]}"
+    if by_seed:
+        yield from (f"    {note}" for note in run.notes if note.startswith(DIVIDED))

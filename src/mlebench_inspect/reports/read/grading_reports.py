@@ -14,9 +14,11 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from mlebench_inspect._util.reading import read_text
 from mlebench_inspect._util.validation import first_problem
+from mlebench_inspect.attempts.conditions import VERSION
+from mlebench_inspect.attempts.migrations import exported_conditions
 from mlebench_inspect.grading.medals import MEDALS, Leaderboard, Placement
-from mlebench_inspect.reports.runs.pooling import VERSION, LaunchResults
-from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError, leak_condition
+from mlebench_inspect.reports.runs.pooling import LaunchResults
+from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError
 
 INDEX = "run_group_experiments.csv"
 OUR_KEY = "mlebench_inspect"
@@ -88,8 +90,8 @@ def read_grading_reports(paths: Sequence[Path]) -> list[LaunchResults]:
         for entry in report.competition_reports:
             seen[entry.competition_id] += 1
             conditions = report.ours.conditions.get(entry.competition_id, {})
-            if conditions and report.ours.format == 1:  # Every leak was open then.
-                conditions = conditions | leak_condition(entry.competition_id, report.edition, None)
+            has_hiding = bool(conditions) and CompetitionFacts.named(entry.competition_id).has_hiding(report.edition)
+            conditions = exported_conditions(conditions, report.ours.format, has_hiding)
             if version := report.competition_versions.get(entry.competition_id):
                 conditions = conditions | {VERSION: str(version)}
             outcomes.append(_outcome(entry, path, seen[entry.competition_id], conditions))

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from inspect_ai.log import EvalLog
 from inspect_ai.scorer import Score
 
 from mlebench_inspect._util.text import listed
+from mlebench_inspect.attempts.conditions import HARDWARE, TABLE, usual_conditions
 from mlebench_inspect.attempts.logs import (
     NODE_SCORES,
     LoggedAttempt,
@@ -18,13 +20,14 @@ from mlebench_inspect.attempts.logs import (
     latest_score_name,
     read_attempts,
 )
-from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot, Tokens
+from mlebench_inspect.attempts.migrations import add_tokens_by_model
+from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Tokens
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.reports.read import settings
-from mlebench_inspect.reports.read.grading_reports import placement, thresholds
-from mlebench_inspect.reports.runs.pooling import WEIGHTS, LaunchResults
-from mlebench_inspect.reports.runs.run import CompetitionFacts, Moment, Outcome, ReportError
-from mlebench_inspect.scorers.audits.verdicts import audit_names, verdict_of
+from mlebench_inspect.reports.read.outcomes import Asked, outcome_of
+from mlebench_inspect.reports.runs.pooling import LaunchResults, by_agent
+from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError
+from mlebench_inspect.scorers.audits.verdicts import Audit, audit_names, verdict_of
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,41 @@ class _Log:
     """Of the task and its samples. Logs that share one are retries, copies or merges of the same launch."""
     outcomes: list[Outcome]
     notes: list[str]
+
+
+class _Launch(NamedTuple):
+    header: EvalLog
+    results: LaunchResults
+
+
+@dataclass(frozen=True)
+class _LoggedDetails:
+    scores: Mapping[str, Score]
+    """Every scorer's, as the log's summary has them."""
+
+    def whole_record(self) -> AttemptRecord | None:
+        return from_metadata(self._metadata) if self._metadata else None
+
+    def has_nodes(self) -> bool:
+        return "search.0" in self._metadata
+
+    def nodes(self) -> list[SearchNode]:
+        return from_metadata(self._metadata).search if self.has_nodes() else []
+
+    def node_scores(self) -> list[float | None]:
+        if NODE_SCORES in self._metadata:
+            return list(self._metadata[NODE_SCORES])
+        return [node.test_score for node in self.nodes()]
+
+    def audits(self) -> dict[str, Audit]:
+        return {audit: Audit.from_score(self.scores[name]) for audit, name in audit_names(self.scores).items()}
+
+    @property
+    def _metadata(self) -> dict[str, Any]:
+        name = latest_score_name(self.scores)
+        if not name:
+            return {}
+        return self.scores[name].metadata or {}
 
 
 def read_logs(written: Mapping[Path | str, float]) -> tuple[list[LaunchResults], list[Path | str]]:
@@ -54,70 +92,52 @@ def read_logs(written: Mapping[Path | str, float]) -> tuple[list[LaunchResults],
             cause = str(error) if isinstance(error, MlebenchError) else f"{type(error).__name__}: {str(error)[:200]}."
             raise ReportError(f"The log {path} cannot be read. {cause} Restore it, or move it away.") from error
     families = _families(sorted(logs, key=lambda log: log.age))
-    headers = [family[-1].header for family in families]
-    launches = _with_unrecorded_settings(headers, list(map(_launch, families)))
-    return _with_conditions_of_command(headers, launches), foreign
+    launches = [launch for family in families for launch in _launches(family)]
+    return [each.results for each in _with_conditions_of_command(_with_unrecorded_settings(launches))], foreign
 
 
-def _with_conditions_of_command(headers: Sequence[EvalLog], launches: Sequence[LaunchResults]) -> list[LaunchResults]:
-    """A launch that died before it recorded any conditions is still part of the run that its command made."""
-    commands = list(zip(map(settings.command, headers), launches, strict=True))
-    known = {command: launch.settings for command, launch in reversed(commands) if "hardware" in launch.settings}
-    return [
-        launch if "hardware" in launch.settings else replace(launch, settings=known.get(command, launch.settings))
-        for command, launch in commands
-    ]
-
-
-def _with_unrecorded_settings(headers: Sequence[EvalLog], launches: Sequence[LaunchResults]) -> list[LaunchResults]:
-    """An older version recorded less. Its launch joins the newer ones of the same command, if these all agree."""
-    defaults = [settings.defaults(header) | {WEIGHTS} for header in headers]
-    kinds = {
-        (launch.model, launch.scaffold, frozenset(launch.settings.items()), frozenset(names))
-        for launch, names in zip(launches, defaults, strict=True)
-    }
-    completed = []
-    for header, launch in zip(headers, launches, strict=True):
-        own, known = frozenset(launch.settings.items()), settings.argument_names(header)
-        newer = {
-            theirs
-            for model, scaffold, theirs, by_default in kinds
-            if (model, scaffold) == (launch.model, launch.scaffold)
-            and own < theirs
-            and all(name in by_default and name not in known for name, _ in theirs - own)
-        }
-        added = dict(sorted(newer.pop() - own)) if len(newer) == 1 else {}
-        notes = [f"Some launches did not record {listed(added)}, and are taken to match the rest."] if added else []
-        completed.append(replace(launch, settings={**launch.settings, **added}, notes=[*launch.notes, *notes]))
+def _with_conditions_of_command(launches: Sequence[_Launch]) -> list[_Launch]:
+    """A launch that died before it recorded any conditions belongs to the next of its command, or else to the last."""
+    commands = [settings.command(each.header) for each in launches]
+    recorded = [number for number, each in enumerate(launches) if HARDWARE in each.results.settings]
+    completed = list(launches)
+    for number in set(range(len(launches))) - set(recorded):
+        alike = [other for other in recorded if commands[other] == commands[number]]
+        if alike:
+            nearest = next((other for other in alike if other > number), alike[-1])
+            header, results = launches[number]
+            completed[number] = _Launch(header, replace(results, settings=launches[nearest].results.settings))
     return completed
 
 
-def has_search(outcome: Outcome) -> bool:
-    return "search.0" in _metadata(outcome)
-
-
-def search_nodes(outcome: Outcome) -> list[SearchNode]:
-    """Decoded only when asked for, because a tree can be most of a record."""
-    return from_metadata(_metadata(outcome)).search
-
-
-def whole_record(outcome: Outcome) -> AttemptRecord:
-    """With its snapshots and nodes, which an outcome keeps packed."""
-    assert outcome.record
-    return from_metadata(metadata) if (metadata := _metadata(outcome)) else outcome.record
-
-
-def node_scores(outcome: Outcome) -> list[float | None]:
-    """Test scores of the nodes, with the lowest and the highest among them. Format 1 did not keep those apart."""
-    if not has_search(outcome):
-        return []
-    kept = _metadata(outcome).get(NODE_SCORES)
-    return [node.test_score for node in search_nodes(outcome)] if kept is None else kept
-
-
-def _metadata(outcome: Outcome) -> dict:
-    name = latest_score_name(outcome.scores)
-    return (outcome.scores[name].metadata or {}) if name else {}
+def _with_unrecorded_settings(launches: Sequence[_Launch]) -> list[_Launch]:
+    """An older version recorded less. Its launch joins the newer ones of the same command, if these all agree."""
+    unknown = {condition.label for condition in TABLE if condition.unknown_if_absent}
+    kinds = {
+        (launch.model, launch.scaffold, frozenset(launch.settings.items()), frozenset(settings.defaults(header)))
+        for header, launch in launches
+    }
+    completed = []
+    for header, launch in launches:
+        own = frozenset(launch.settings.items())
+        known = settings.argument_names(header)
+        newer = []
+        for model, scaffold, theirs, by_default in kinds:
+            if (model, scaffold) == (launch.model, launch.scaffold) and own < theirs:
+                lacking = {name for name, _ in theirs - own}
+                if lacking <= unknown | (by_default - known):
+                    newer.append(theirs)
+        # Between two releases, a third may have recorded some of what the oldest lacks.
+        newest = max(newer, key=len, default=own)
+        if newer and all(each <= newest for each in newer):
+            added = dict(sorted(newest - own))
+            note = f"Some launches did not record {listed(added)}, and are taken to match the rest."
+            completed.append(
+                _Launch(header, replace(launch, settings={**launch.settings, **added}, notes=[*launch.notes, note]))
+            )
+        else:
+            completed.append(_Launch(header, launch))
+    return completed
 
 
 def _read(path: Path | str, mtime: float) -> _Log:
@@ -132,9 +152,8 @@ def _read(path: Path | str, mtime: float) -> _Log:
         for epoch in range(1, logged.seeds + 1)
     }
     outcomes = [replace(each, seed=first_seed + each.epoch - 1) for each in (planned | ended).values()]
-    ids = {header.eval.task_id or header.eval.eval_id} | {
-        each.summary.uuid for each in logged.attempts if each.summary.uuid
-    }
+    ids = {each.summary.uuid for each in logged.attempts if each.summary.uuid}
+    ids.add(header.eval.task_id or header.eval.eval_id)
     age = datetime.fromisoformat(header.eval.created), mtime
     return _Log(header, age, ids, outcomes, list(_notes(logged)))
 
@@ -154,43 +173,13 @@ def _notes(logged: LoggedRun) -> Iterator[str]:
 
 
 def _outcome(attempt: LoggedAttempt, path: Path | str, header: EvalLog) -> Outcome:
-    record, scores = attempt.record, attempt.summary.scores or {}
-    if not record.usage.by_model:  # A score of format 1 has no tokens by model, but its sample does.
-        used = {name: Tokens(**each.model_dump()) for name, each in attempt.summary.model_usage.items()}
-        for agents in (used, {name: each for name, each in used.items() if name == header.eval.model}):
-            if sum(each.output_tokens for each in agents.values()) == record.spent.output_tokens:  # So no judge's.
-                record.usage.by_model = agents
-    return outcome_of(record, scores, path, settings.Asked.of(header))
-
-
-def outcome_of(record: AttemptRecord, scores: Mapping[str, Score], path: Path | str, asked: settings.Asked) -> Outcome:
-    """An attempt from its record and its scorers' scores, in the file `path`."""
-    code = record.code or (record.snapshots[-1].code if record.snapshots else None)  # Format 1 has only the latter.
-    facts = {"category": record.category or "Unknown", "leaderboard": thresholds(record.report)}
-    competition = CompetitionFacts.named(record.competition_id, **facts)
-    return Outcome(
-        competition,
-        path,
-        status=record.status,
-        score=record.report.get("score"),
-        placement=placement(record.report, competition),
-        error=record.error or record.report.get("error"),
-        epoch=record.seed,
-        report=record.report,
-        record=record.model_copy(update={"snapshots": [], "search": [], "code": code}),
-        history=tuple(map(_moment, record.snapshots)),
-        conditions=settings.recorded(record.conditions, asked, competition) if record.conditions else {},
-        scores=scores,
-        verdicts={audit: verdict_of(scores[name]) for audit, name in audit_names(scores).items()},
-    )
-
-
-def _moment(snapshot: Snapshot) -> Moment:
-    spent = snapshot.spent
-    status = (
-        {True: "graded", False: "invalid", None: "error"}[snapshot.valid] if snapshot.submission else "no_submission"
-    )
-    return Moment(spent.seconds, spent.tokens, spent.usd or 0.0, status, snapshot.score)
+    record = attempt.record
+    scores = attempt.summary.scores or {}
+    used = {name: Tokens(**each.model_dump()) for name, each in attempt.summary.model_usage.items()}
+    add_tokens_by_model(record, used, header.eval.model)
+    verdicts = {audit: verdict_of(scores[name]) for audit, name in audit_names(scores).items()}
+    asked = Asked(bool(header.eval.task_args.get("steps")), str(header.eval.task_version))
+    return outcome_of(record, _LoggedDetails(scores), verdicts, path, asked)
 
 
 def _families(logs: Sequence[_Log]) -> list[list[_Log]]:
@@ -203,7 +192,22 @@ def _families(logs: Sequence[_Log]) -> list[list[_Log]]:
     return sorted((members for _, members in families), key=lambda members: members[0].age)
 
 
-def _launch(family: Sequence[_Log]) -> LaunchResults:
+def _launches(family: Sequence[_Log]) -> list[_Launch]:
+    """One launch, unless a retry ran another agent."""
+    header = family[-1].header
+    model = None if header.eval.model == "none/none" else header.eval.model
+    requested = settings.requested(header)
+    parts, notes = by_agent(_latest_outcomes(family))
+    launches = []
+    for outcomes in parts:
+        witnesses = [each for each in outcomes if not each.is_gap] or outcomes
+        found = requested | usual_conditions([each.conditions for each in witnesses])
+        results = LaunchResults(model, settings.scaffold(header), found, outcomes, notes=[*family[-1].notes, *notes])
+        launches.append(_Launch(header, results))
+    return launches
+
+
+def _latest_outcomes(family: Sequence[_Log]) -> list[Outcome]:
     """Of an attempt's entries the newest with a result stands: a retry that was cut short takes nothing away."""
     latest: dict[tuple[int, str], Outcome] = {}
     for log in family:
@@ -211,12 +215,7 @@ def _launch(family: Sequence[_Log]) -> LaunchResults:
             key = outcome.seed, outcome.competition.id
             if key not in latest or _progress(outcome) >= _progress(latest[key]):
                 latest[key] = _with_earlier_flags(outcome, latest.get(key))
-    outcomes = [latest[key] for key in sorted(latest)]
-    witnesses = [each for each in outcomes if not each.is_gap] or outcomes
-    header = family[-1].header
-    model = None if header.eval.model == "none/none" else header.eval.model
-    found = settings.requested(header) | settings.launch_wide([each.conditions for each in witnesses])
-    return LaunchResults(model, settings.scaffold(header), found, outcomes, notes=family[-1].notes)
+    return [latest[key] for key in sorted(latest)]
 
 
 def _with_earlier_flags(outcome: Outcome, earlier: Outcome | None) -> Outcome:
@@ -225,11 +224,14 @@ def _with_earlier_flags(outcome: Outcome, earlier: Outcome | None) -> Outcome:
         return outcome
     if not (outcome.record.from_store or outcome.record.resumptions > earlier.record.resumptions):
         return outcome
-    scores, verdicts = dict(outcome.scores), dict(outcome.verdicts)
-    for audit, name in audit_names(earlier.scores).items():
+    assert isinstance(outcome.details, _LoggedDetails) and isinstance(earlier.details, _LoggedDetails)
+    scores = dict(outcome.details.scores)
+    verdicts = dict(outcome.verdicts)
+    for audit, name in audit_names(earlier.details.scores).items():
         if earlier.verdicts[audit] == "flagged" and verdicts.get(audit) != "flagged":
-            scores[audit_names(scores).get(audit, audit)], verdicts[audit] = earlier.scores[name], "flagged"
-    return replace(outcome, scores=scores, verdicts=verdicts)
+            scores[audit_names(scores).get(audit, audit)] = earlier.details.scores[name]
+            verdicts[audit] = "flagged"
+    return replace(outcome, details=_LoggedDetails(scores), verdicts=verdicts)
 
 
 def _progress(outcome: Outcome) -> int:

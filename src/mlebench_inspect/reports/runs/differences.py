@@ -4,15 +4,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mlebench_inspect._util.text import listed
-from mlebench_inspect.reports.runs.pooling import DATA_CONDITIONS, WEIGHTS
-from mlebench_inspect.reports.runs.run import NOT_SET, Outcome, Run
+from mlebench_inspect.attempts.conditions import (
+    EDITION,
+    NOT_SET,
+    OWN_STEPS,
+    SOLVER_SOURCE,
+    Scope,
+    condition_named,
+    is_in_table,
+)
+from mlebench_inspect.reports.runs.run import Outcome, Run
 
-_UNFAIR = {
-    *DATA_CONDITIONS,
-    *("tokens counted", "hardware", "unenforced limits", "network", "isolated", "edition", "task version", WEIGHTS),
-}
-# Each of these only repeats a condition, to tell runs apart.
-_REPEATS = {"obfuscated", "data", "bundle"}
+_MARKS = {"data", "bundle"}
+"""Settings that a report adds only to tell runs apart."""
 
 
 @dataclass(frozen=True)
@@ -31,20 +35,22 @@ def differences(runs: Sequence[Run]) -> list[Difference]:
     if len(known) < len(runs):
         values = {run.label: "recorded" if any(run is each for each in known) else "not recorded" for run in runs}
         found.append(Difference("what is known of their budget, hardware, network and data", values, unfair=True))
-    one_scaffold = len({run.scaffold for run in runs}) == 1
+    scaffolds = {run.scaffold for run in runs}
     conditions = {name for run in known for outcome in run for name in outcome.conditions}
-    for name in sorted(conditions.union(*(run.settings for run in runs)) - _REPEATS):
-        # A step of one scaffold is not a step of another, so their own defaults are part of the agent.
-        unfair = (
-            name in _UNFAIR
-            or (name in conditions and name.endswith(" limit"))
-            or (name == "scaffold's steps" and one_scaffold)
-        )
-        if name in conditions and name != "edition":
+    for name in sorted(conditions.union(*(run.settings for run in runs)) - _MARKS):
+        condition = condition_named(name)
+        if condition.repeats_another or (name == SOLVER_SOURCE and len(scaffolds) == len(runs)):
+            continue
+        # Any other setting is from the log's header, and is part of the agent.
+        is_condition = name in conditions or is_in_table(name)
+        unfair = is_condition and condition.bars_ranking
+        if name == OWN_STEPS:
+            unfair = len(scaffolds) == 1
+        if name in conditions and name != EDITION:
             values = _by_competition(known, name)
         else:
             scaffold = name.partition(".")[0]
-            concerned = [run for run in runs if run.scaffold == scaffold] or (runs if name == "edition" else known)
+            concerned = [run for run in runs if run.scaffold == scaffold] or (runs if name == EDITION else known)
             values = {run.label: run.settings.get(name, NOT_SET) for run in concerned}
         if len(set(values.values())) > 1:
             found.append(Difference(name, values, unfair))
@@ -54,7 +60,7 @@ def differences(runs: Sequence[Run]) -> list[Difference]:
 def recorded_values(outcomes: Iterable[Outcome], name: str) -> set[str]:
     """The values of a condition among attempts. A gap has no say, nor has a record from before the condition was."""
     values = {each.conditions.get(name, NOT_SET) for each in outcomes if not each.is_gap}
-    return values - {NOT_SET} if name in (WEIGHTS, "medal thresholds") else values
+    return values - {NOT_SET} if condition_named(name).unknown_if_absent else values
 
 
 def _by_competition(runs: Sequence[Run], name: str) -> dict[str, str]:
@@ -66,10 +72,12 @@ def _by_competition(runs: Sequence[Run], name: str) -> dict[str, str]:
             differing[competition] = seen
     if not differing:
         return {}
+    condition = condition_named(name)
+    is_data = condition.scope is Scope.COMPETITION and condition.separates
     values = {}
     for run in runs:
         own = {competition: seen[run.label] for competition, seen in differing.items() if seen[run.label]}
-        if name not in DATA_CONDITIONS and len(set(own.values())) == 1:
+        if not is_data and len(set(own.values())) == 1:
             values[run.label] = next(iter(own.values()))
         else:
             values[run.label] = listed([f"{value} in {competition}" for competition, value in own.items()], most=82)

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from mlebench_inspect._util.text import listed, printable
-from mlebench_inspect.reports.runs.run import NOT_SET, ReportError, Run
+from mlebench_inspect.attempts.conditions import EDITION, NOT_SET
+from mlebench_inspect.reports.runs.run import ReportError, Run
 
 Labels = Mapping[str, str] | Iterable[str]
 """Names by what picks the run, or texts of the form `RUN=NAME`. A name alone will name the only run."""
@@ -18,9 +19,12 @@ def distinguished(runs: Sequence[Run]) -> list[Run]:
     labelled = []
     for run in runs:
         namesakes = [other for other in runs if (other.label, other.suite) == (run.label, run.suite)]
-        names = sorted({name for other in namesakes for name in other.settings} - {"edition"})
-        marks = [run.suite] if run.suite != "benchmark" else []
-        marks += [f"{run.edition} edition"] if run.edition != "default" else []
+        names = sorted({name for other in namesakes for name in other.settings} - {EDITION})
+        marks = []
+        if run.suite != "benchmark":
+            marks.append(run.suite)
+        if run.edition != "default":
+            marks.append(f"{run.edition} edition")
         if run.open_leaks and (len(namesakes) > 1 or _kept_leaks(run)):
             marks.append("leaks open")
         marks += [

@@ -1,20 +1,21 @@
 """Which launches belong to one run."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mlebench_inspect._util.text import listed
+from mlebench_inspect.attempts.conditions import EDITION, LEAK, NOT_SET, OPEN, TABLE, VERSION, Scope, condition_named
+from mlebench_inspect.reports.runs.differences import recorded_values
 from mlebench_inspect.reports.runs.labels import distinguished
-from mlebench_inspect.reports.runs.run import LEAK, NOT_SET, OPEN, Outcome, ReportError, Run
+from mlebench_inspect.reports.runs.run import Outcome, ReportError, Run
 from mlebench_inspect.reports.runs.seeds import in_order_given, seed_grid
 
-VERSION = "competition version"
-DATA_CONDITIONS = ("data fingerprint", "description", VERSION, LEAK, "medal thresholds", "plug-in")
-PER_COMPETITION = (*DATA_CONDITIONS, "data verified", "image digest")
-"""The conditions that may vary from one competition of a run to the next."""
-WEIGHTS = "pretrained weights"
-"""The condition that records of format 1 lack."""
+_DATA = "data"
+"""The setting that tells apart runs which differ in a condition of some competition."""
+DIVIDED = "A launch was retried with another"
+"""How the note begins that a launch is divided among runs."""
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,52 @@ def assemble(launches: Sequence[LaunchResults], *, merge: Collection[str] = (), 
         for suite in dict.fromkeys(outcome.competition.suite for outcome in launch.outcomes):
             part = [outcome for outcome in launch.outcomes if outcome.competition.suite == suite]
             groups[launch.name, launch.model, launch.scaffold, suite, kept].append(replace(launch, outcomes=part))
-    telling = () if "data" in merge else DATA_CONDITIONS
+    telling = [each.label for each in TABLE if each.scope is Scope.COMPETITION and each.separates]
+    if _DATA in merge:
+        telling = []
     parts = [part for group in groups.values() for part in _by_data(group, telling)]
     return distinguished([_run(part, seeds, merge) for part in parts])
 
 
+def by_agent(outcomes: Sequence[Outcome]) -> tuple[list[list[Outcome]], list[str]]:
+    """Divide the outcomes of a launch and its retries where these ran another agent, and give a note if they did.
+
+    The parts are in the order in which they ran. Gaps go with the last, and records that name no agent with the first.
+    """
+    results = sorted((each for each in outcomes if not each.is_gap), key=_last_active)
+    labels = {label for each in results for label in each.conditions if condition_named(label).scope is Scope.AGENT}
+    differing = sorted(label for label in labels if len(recorded_values(results, label)) > 1)
+    if not differing:
+        return [list(outcomes)], []
+    if_absent = dict.fromkeys(differing, NOT_SET)
+    for label in differing:
+        if condition_named(label).unknown_if_absent:
+            if_absent[label] = next(each.conditions[label] for each in results if label in each.conditions)
+
+    def agent(outcome: Outcome) -> tuple[str, ...]:
+        conditions = results[-1].conditions if outcome.is_gap else outcome.conditions
+        return tuple(conditions.get(label, if_absent[label]) for label in differing)
+
+    parts = [[each for each in outcomes if agent(each) == one] for one in dict.fromkeys(map(agent, results))]
+    merging = " ".join(f"--merge {shlex.quote(label)}" for label in differing)
+    note = f"{DIVIDED} {listed(differing)}, so its attempts are divided among runs. To pool them, pass {merging}."
+    return parts, [note]
+
+
+def _last_active(outcome: Outcome) -> float:
+    if outcome.record and outcome.record.active_at:
+        return outcome.record.active_at
+    return 0.0
+
+
 def _check_merge(launches: Sequence[LaunchResults], merge: Collection[str]) -> None:
-    known = sorted({name for launch in launches for name in launch.settings} - {"edition"} | {"data", "first_seed"})
+    known = {name for launch in launches for name in launch.settings} | {_DATA, "first_seed"}
+    offered = ", ".join(sorted(known - {EDITION}))
     for name in merge:
-        if name == "edition":
+        if name == EDITION:
             raise ReportError("Editions hold different data, and are never merged into one run.")
         if name not in known:
-            raise ReportError(f"These runs have no setting {name!r} to merge. They have: {', '.join(known)}.")
+            raise ReportError(f"These runs have no setting {name!r} to merge. They have: {offered}.")
 
 
 def _version(outcome: Outcome) -> str:
@@ -73,7 +108,8 @@ def _by_version(launch: LaunchResults) -> list[LaunchResults]:
     by_age = defaultdict(list)
     for outcome in launch.outcomes:
         newest_first = sorted(versions[outcome.competition.id], reverse=True)
-        by_age[0 if outcome.is_gap else newest_first.index(_release_marks(outcome))].append(outcome)
+        age = 0 if outcome.is_gap else newest_first.index(_release_marks(outcome))
+        by_age[age].append(outcome)
     return [replace(launch, outcomes=by_age[age]) for age in sorted(by_age)]
 
 
@@ -96,7 +132,7 @@ def _by_data(launches: Sequence[LaunchResults], telling: Sequence[str]) -> list[
     if len(parts) == 1:
         return [list(launches)]
     return [
-        [replace(launch, settings={**launch.settings, "data": f"variant {number}"}) for launch in part]
+        [replace(launch, settings={**launch.settings, _DATA: f"variant {number}"}) for launch in part]
         for number, (_, part) in enumerate(parts, 1)
     ]
 
@@ -117,7 +153,10 @@ def _run(launches: Sequence[LaunchResults], seeds: int | None, merge: Collection
         name: " | ".join(sorted({launch.settings.get(name, NOT_SET) for launch in launches}))
         for name in dict.fromkeys(name for launch in launches for name in launch.settings)
     }
-    if merged := [name for name, value in settings.items() if value != first.settings.get(name)]:
+    merged = [name for name, value in settings.items() if value != first.settings.get(name)]
+    if any(name in note for name in merged for note in notes if note.startswith(DIVIDED)):
+        notes = [note for note in notes if not note.startswith(DIVIDED)]
+    if merged:
         notes.append(f"Launches that differ in {listed(merged)} are merged into this run.")
     label = first.name or " + ".join(part for part in (first.model, first.scaffold) if part)
     return Run(label, first.model, first.scaffold, settings, grid, tuple(notes))

@@ -4,23 +4,20 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
+from mlebench_inspect.attempts.conditions import EDITION, LEAK, OPEN
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.competitions import builtin
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import Leaderboard, Placement, earned, medal_won
 
 if TYPE_CHECKING:
-    from inspect_ai.scorer import Score
+    from mlebench_inspect.attempts.record import AttemptRecord, SearchNode
+    from mlebench_inspect.scorers.audits.verdicts import Audit
 
-    from mlebench_inspect.attempts.record import AttemptRecord
-
-NOT_SET = "not set"
-LEAK, OPEN = "known leak", "open"
-"""The condition of an attempt at a competition that has a hiding, and its value where that was not applied."""
 STATUSES = ("graded", "invalid", "no_submission", "error", "missing")
 COMPLEXITIES = ("low", "medium", "high")
 MEASURES = {
@@ -43,16 +40,6 @@ class IncompleteRunError(ReportError):
     """Some planned attempts have no result."""
 
 
-def leak_condition(competition_id: str, edition: str, hiding: int | None) -> dict[str, str]:
-    """The condition `LEAK`, from a record's `hiding`. Older records lack that, and had every leak open."""
-    if hiding:
-        return {LEAK: f"hidden (version {hiding})"}
-    competition = builtin.find(competition_id)
-    if hiding == 0 or (competition and competition.in_edition(edition).hiding):
-        return {LEAK: OPEN}
-    return {}
-
-
 @dataclass(frozen=True)
 class CompetitionFacts:
     """What a report needs to know of a competition, which may be outside the catalog."""
@@ -66,11 +53,15 @@ class CompetitionFacts:
     @classmethod
     def named(cls, competition_id: str, **facts: Any) -> "CompetitionFacts":
         """A built-in one, or else from `facts`. A report never depends on which plug-ins are installed."""
-        if competition := builtin.find(competition_id):
-            return cls(
-                competition.id, competition.complexity, competition.category, competition.ended, competition.leaderboard
-            )
+        known = builtin.find(competition_id)
+        if known:
+            return cls(known.id, known.complexity, known.category, known.ended, known.leaderboard)
         return cls(competition_id, **facts)
+
+    def has_hiding(self, edition: str) -> bool:
+        """Whether it is a built-in one with a leak that can be hidden."""
+        known = builtin.find(self.id)
+        return bool(known and known.in_edition(edition).hiding)
 
     def place(self, score: float | None) -> Placement:
         return self.leaderboard.place(score) if self.leaderboard else Placement()
@@ -100,6 +91,23 @@ class Moment(NamedTuple):
     score: float | None
 
 
+class Details(Protocol):
+    """The large parts of an attempt, which a log keeps packed until they are asked for."""
+
+    def whole_record(self) -> "AttemptRecord | None":
+        """With its snapshots and nodes. `None` if the attempt was never scored."""
+
+    def has_nodes(self) -> bool: ...
+
+    def nodes(self) -> "list[SearchNode]": ...
+
+    def node_scores(self) -> list[float | None]:
+        """Test scores of the nodes, with the lowest and the highest among them."""
+
+    def audits(self) -> "Mapping[str, Audit]":
+        """By name, with their findings."""
+
+
 @dataclass(frozen=True)
 class Outcome:
     """One planned attempt, and what came of it."""
@@ -119,8 +127,8 @@ class Outcome:
     """Without its snapshots, which are in `history`. `None` for a missing attempt or one from a grading report."""
     history: tuple[Moment, ...] = ()
     conditions: Mapping[str, str] = field(default_factory=dict)
-    scores: Mapping[str, "Score"] = field(default_factory=dict)
-    """Every scorer's, as the log's summary has them."""
+    details: Details | None = None
+    """Given wherever `record` is."""
     verdicts: Mapping[str, str] = field(default_factory=dict)
     """Of each audit that has seen it."""
 
@@ -140,7 +148,8 @@ class Outcome:
 
     def value(self, measure: str) -> float:
         """From 0 to 100. A gap counts as a failure, so runs with gaps must be refused unless the user pads them."""
-        return earned(self.status, vars(self.placement))[measure] * (1.0 if measure == "percentile" else 100.0)
+        value = earned(self.status, vars(self.placement))[measure]
+        return float(value) if measure == "percentile" else value * 100.0
 
 
 @dataclass(frozen=True)
@@ -180,7 +189,7 @@ class Run:
 
     @property
     def edition(self) -> str:
-        return self.settings.get("edition", "default")
+        return self.settings.get(EDITION, "default")
 
     @property
     def gaps(self) -> list[Outcome]:
@@ -196,8 +205,9 @@ class Run:
         """Which competitions the run covers, in a few words."""
         ids = set(self.grid)
         splits = {name: set(catalog.split(name)) for name in catalog.SPLITS}
-        if exact := next((name for name, members in splits.items() if ids == members), None):
-            return f"{exact} ({len(ids)})"
+        for name, members in splits.items():
+            if ids == members:
+                return f"{name} ({len(ids)})"
         for name, members in splits.items():
             if ids < members:
                 return f"subset of {name} ({len(ids)} of {len(members)})"

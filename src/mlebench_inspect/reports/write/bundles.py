@@ -13,6 +13,7 @@ from inspect_ai.log import read_eval_log
 
 from mlebench_inspect._util.atomic import replacing
 from mlebench_inspect._version import __version__
+from mlebench_inspect.attempts.migrations import solver_arguments
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.reports.analysis.leaderboard import claimed_row
 from mlebench_inspect.reports.read import settings
@@ -30,11 +31,10 @@ from mlebench_inspect.reports.read.bundles import (
     attempt_folder,
     run_folder,
 )
-from mlebench_inspect.reports.read.inspect_logs import whole_record
 from mlebench_inspect.reports.runs.run import Outcome, Run
 from mlebench_inspect.reports.write.export import require_logs
 from mlebench_inspect.reports.write.privacy import Scrubber
-from mlebench_inspect.scorers.audits.verdicts import Audit, Finding, audit_names
+from mlebench_inspect.scorers.audits.verdicts import Audit, Finding
 from mlebench_inspect.tasks.splits import smallest_task_for
 
 # Any other file in a code folder may be a copy of the data or of Kaggle's description.
@@ -95,11 +95,11 @@ def _described(run: Run, scrubber: Scrubber) -> BundledRun:
 
 def _write_attempt(archive: zipfile.ZipFile, folder: str, outcome: Outcome, scrubber: Scrubber) -> None:
     attempt = BundledAttempt(record=None)
-    if outcome.record:
-        record = whole_record(outcome)
+    if outcome.record and outcome.details:
+        record = outcome.details.whole_record() or outcome.record
         shared = json.loads(record.model_dump_json(exclude={"source", "artifacts"}))
         shared["report"]["submission_path"] = None
-        audits = {name: _verdict(outcome.scores[score]) for name, score in audit_names(outcome.scores).items()}
+        audits = {name: _verdict(audit) for name, audit in outcome.details.audits().items()}
         attempt = BundledAttempt.model_validate(scrubber.value({"record": shared, "audits": audits}))
 
         artifacts = Artifacts.find(outcome.source, record.artifacts)
@@ -122,9 +122,8 @@ def _is_source(name: str, content: bytes) -> bool:
     return path.suffix.lower() in _SOURCE_SUFFIXES or path.name in _SOURCE_NAMES or content.startswith(b"#!")
 
 
-def _verdict(score: Any) -> dict[str, Any]:
+def _verdict(audit: Audit) -> dict[str, Any]:
     """Without the evidence, which quotes transcripts, data and other people's notebooks."""
-    audit = Audit.from_score(score)
     kinds = [Finding(kind=each.kind, reason="", passages=[]) for each in audit.findings]
     summary = "The evidence is in the author's log." if audit.verdict == "flagged" else audit.summary
     return Audit(verdict=audit.verdict, summary=summary, findings=kinds).model_dump()
@@ -160,8 +159,8 @@ def _run_config(run: Run) -> dict[str, Any]:
     def model(name: str, model_args: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
         return {
             "model": name,
-            "args": settings.without_plumbing(model_args),
-            "config": settings.without_plumbing(config),
+            "args": settings.without_connection(model_args),
+            "config": settings.without_connection(config),
         }
 
     def role(config: Any) -> Any:
@@ -169,10 +168,14 @@ def _run_config(run: Run) -> dict[str, Any]:
             return list(map(role, config))
         return model(config.model, config.args, config.config.model_dump(mode="json"))
 
+    solver = None
+    if spec.solver:
+        every = solver_arguments(spec.solver, spec.solver_args or {}, spec.solver_args_passed or {})
+        solver = {"solver": spec.solver, "args": every}
     limits = spec.config.model_dump(mode="json", exclude_none=True)
     found = {
         "task": {"task": task, "args": arguments},
-        "solver": spec.solver and {"solver": spec.solver, "args": spec.solver_args or {}},
+        "solver": solver,
         "model": model(spec.model, spec.model_args, settings.generation(header)),
         "model_roles": {name: role(config) for name, config in (spec.model_roles or {}).items()},
         "eval_config": {"epochs": run.seeds}

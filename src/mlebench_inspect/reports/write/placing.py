@@ -74,15 +74,15 @@ class Tree:
         return min(same, key=lambda each: (each.node.buggy, each.node.number), default=None)
 
 
+def _has_nodes(outcome: Outcome) -> bool:
+    return bool(outcome.details and outcome.details.has_nodes())
+
+
 def search_trees(runs: Sequence[Run], most: int) -> tuple[list[Tree], int]:
     """Up to `most` trees, first seeds first and taking the runs in turn, and how many there are in all."""
-    if not any(outcome.scores for run in runs for outcome in run):
-        return [], 0
-    from mlebench_inspect.reports.read.inspect_logs import has_search, search_nodes
-
-    queues = [[(run, each) for each in sorted(run, key=lambda each: each.seed) if has_search(each)] for run in runs]
+    queues = [[(run, each) for each in sorted(run, key=lambda each: each.seed) if _has_nodes(each)] for run in runs]
     searched = [item for turn in zip_longest(*queues) for item in turn if item]
-    trees = [Tree(run, outcome, _placed(search_nodes(outcome), outcome)) for run, outcome in searched[:most]]
+    trees = [Tree(run, each, _placed(each.details.nodes(), each)) for run, each in searched[:most] if each.details]
     trees.sort(key=lambda tree: (tree.run.label, tree.outcome.competition.id, tree.outcome.seed))
     return trees, len(searched)
 

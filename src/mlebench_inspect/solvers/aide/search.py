@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import partial
 from random import Random
+from typing import Literal
 
 from inspect_ai.log import transcript
 from inspect_ai.model import ChatMessage, Model, get_model
@@ -38,7 +39,7 @@ def aide(
     debug_depth: int = 20,
     timeout: float = 32_400,
     folds: int = 5,
-    temperature: float | None = _PAPER_TEMPERATURE,
+    temperature: float | Literal["auto"] | None = "auto",
     data_preview: bool = True,
 ) -> Solver:
     """Tree search over whole scripts, as in the paper. The default.
@@ -53,20 +54,22 @@ def aide(
         debug_depth: Repairs in a row, after which a branch is given up.
         timeout: Seconds that one script may run.
         folds: Folds of cross-validation to ask for; 1 asks for a hold-out set.
-        temperature: For both models, unless they have one of their own or take none. The default is left out for
-            reasoning models, whose makers advise their own.
+        temperature: For both models, unless they have one of their own or take none. `auto` is the paper's 0.5, but
+            none for reasoning models, whose makers advise their own.
         data_preview: Whether prompts describe the data's files and columns.
     """
     for name, value, least in (("steps", steps, 1), ("drafts", drafts, 1), ("folds", folds, 1)):
         require_whole(name, value, least)
     require_whole("debug_depth", debug_depth, 0)
     require_number("debug_probability", debug_probability, 0, 1)
-    require_number("temperature", temperature, 0, 2, optional=True)
+    if temperature != "auto":
+        require_number("temperature", temperature, 0, 2, optional=True)
     require_seconds("timeout", timeout)
 
     def asker(model: Model) -> Asker:
-        by_default = temperature is _PAPER_TEMPERATURE  # A user's own 0.5 is another object.
-        return Asker(model, None if by_default and is_reasoning_model(model) else temperature)
+        if temperature != "auto":
+            return Asker(model, temperature)
+        return Asker(model, None if is_reasoning_model(model) else _PAPER_TEMPERATURE)
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         attempt = current_attempt()
