@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mlebench_inspect._util.atomic import write_atomically
-from mlebench_inspect.benchmark.catalog import competition_named, split
-from mlebench_inspect.competitions import KnownIssue
+from mlebench_inspect.benchmark import catalog
+from mlebench_inspect.benchmark.catalog import split
+from mlebench_inspect.competitions.definition import KnownIssue
 
 PAGE = Path(__file__).parents[1] / "docs" / "competitions.md"
 INTRODUCTION = """\
@@ -54,7 +55,7 @@ def _section(name: str) -> Iterator[str]:
     yield f"\n## {name.capitalize()}\n"
     yield "| competition | category | download | metric | version | known issues |"
     yield "| --- | --- | --- | --- | --- | --- |"
-    for each in map(competition_named, sorted(split(name), key=str.lower)):
+    for each in map(catalog.competition, sorted(split(name), key=str.lower)):
         issues = list(map(_issue, each.known_issues))
         if each.hiding:
             issues.append(f"*Hiding, version {each.hiding.version}:* {each.hiding.summary}")

@@ -14,8 +14,9 @@ from PIL import Image
 
 from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect.benchmark.model_pool import Prediction, pool_predictions
-from mlebench_inspect.competitions import builtin, competition
+from mlebench_inspect.competitions import builtin
 from mlebench_inspect.competitions.definition import Generated
+from mlebench_inspect.competitions.registry import competition
 from mlebench_inspect.data.output import Output
 from mlebench_inspect.grading.medals import Leaderboard, leaderboard_from_scores
 

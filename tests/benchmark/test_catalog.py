@@ -1,36 +1,27 @@
 import pytest
 
 from mlebench_inspect import place
-from mlebench_inspect.benchmark.catalog import all_competitions, competition_named, find, split
-from mlebench_inspect.competitions import KnownIssue, competition
+from mlebench_inspect.benchmark import catalog
+from mlebench_inspect.benchmark.catalog import all_competitions, find, split
+from mlebench_inspect.competitions.registry import competition
 from mlebench_inspect.errors import UnknownCompetitionError
 
 
 def test_splits_have_the_papers_sizes():
     sizes = {"lite": 22, "low": 22, "medium": 38, "high": 15, "full": 75, "dev": 7, "all": 82, "system_card": 30}
     assert {name: len(split(name)) for name in sizes} == sizes
-    assert round(sum(competition_named(each).size_gb for each in split("lite"))) == 158
+    assert round(sum(catalog.competition(each).size_gb for each in split("lite"))) == 158
 
 
 def test_small_is_the_benchmarks_downloads_of_up_to_1_gb():
     small = split("small")
-    assert (len(small), round(sum(competition_named(each).size_gb for each in small), 1)) == (27, 7.3)
+    assert (len(small), round(sum(catalog.competition(each).size_gb for each in small), 1)) == (27, 7.3)
     assert set(small) < set(split("full"))
 
 
 def test_every_module_is_found_by_its_competitions_exact_id():
-    assert all(competition_named(name) is declared for name, declared in all_competitions().items())
+    assert all(catalog.competition(name) is declared for name, declared in all_competitions().items())
     assert not any(map(find, ["ai4code", "spaceship_titanic", "_species", "", "a.b"]))
-
-
-def test_the_first_releases_names_still_declare_a_competition():
-    from mlebench_inspect.competitions.definition import Competition, Fault
-
-    like = competition_named("spaceship-titanic")
-    parts = {name: getattr(like, name) for name in ("id", "brief", "prepare", "submission", "metric")}
-    declared = Competition(**parts, faults=[Fault("split", "Groups are cut.", mended=True)])
-    assert declared.faults == declared.known_issues == [KnownIssue("split", "Groups are cut.", fixed_when_sealed=True)]
-    assert declared.faults[0].mended
 
 
 @pytest.mark.parametrize(

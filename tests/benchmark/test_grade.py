@@ -9,7 +9,7 @@ import zstandard
 from mlebench_inspect import grade, prepare, validate
 from mlebench_inspect.benchmark.catalog import split
 from mlebench_inspect.benchmark.grade import grade_prepared
-from mlebench_inspect.competitions import competition
+from mlebench_inspect.competitions.registry import competition
 from mlebench_inspect.errors import DamagedDataError, NotPreparedError
 from mlebench_inspect.grading.metrics import Metric
 from tests.support.vectors import VECTORS, unpack_prepared, unpack_submissions

@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from mlebench_inspect import grade, prepare
-from mlebench_inspect.benchmark.catalog import competition_named, split
+from mlebench_inspect.benchmark import catalog
+from mlebench_inspect.benchmark.catalog import split
 from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.errors import DownloadError, NotPreparedError
 from tests.support.miniatures import FLAT, TABLE, download_of, expected_files, mlebench, prepared_files
@@ -162,10 +163,10 @@ def test_nothing_to_verify_is_a_failure(data_dir):
 def test_each_miniature_fits_its_layout_and_lacks_something_without_its_files(tmp_path, name):
     root = unpack_prepared(name, tmp_path)
     present = set(files_below(root))
-    assert list(competition_named(name).layout.missing(root, present)) == []
+    assert list(catalog.competition(name).layout.missing(root, present)) == []
     tables = {each for each in present if each.count("/") == 1}
-    assert bool(list(competition_named(name).layout.missing(root, tables))) == (tables != present)
+    assert bool(list(catalog.competition(name).layout.missing(root, tables))) == (tables != present)
 
 
 def test_every_competition_has_a_layout():
-    assert all(competition_named(name).layout.files for name in split("all"))
+    assert all(catalog.competition(name).layout.files for name in split("all"))

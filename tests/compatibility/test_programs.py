@@ -1,4 +1,4 @@
-"""What the release d3af174 offered to programs still works."""
+"""What the docs of 0.2.0 show to programs still works. Names and flags that they do not show may change."""
 
 import inspect
 from importlib import import_module
@@ -10,7 +10,7 @@ from inspect_ai.agent import agent, react
 from inspect_ai.tool import bash
 
 import mlebench_inspect
-from mlebench_inspect import agent_tools, current_attempt, grade, place, prepare, validate, validate_submission
+from mlebench_inspect import agent_tools, current_attempt, grade, place, prepare, toolkit, validate, validate_submission
 from mlebench_inspect._util.exports import our_solvers
 from mlebench_inspect.attempts.record import SearchNode
 from mlebench_inspect.cli import main
@@ -20,7 +20,7 @@ from tests.support.attempts import COMPETITION, make_task, records, run_attempt
 from tests.support.interrupting import COPY_SAMPLE
 from tests.support.model_server import call, scripted_model
 
-SPLITS = "dev full high lite medium practice system_card"
+SPLITS = "dev full high lite medium practice small system_card"
 NAMES = {
     "": (
         "Competition SearchNode agent_tools check_competition choose coding_agent current_attempt engineer_tools grade "
@@ -35,53 +35,67 @@ NAMES = {
 }
 OPTIONS = (
     "edition description audits notebooks agent agent_args steps first_seed checkpoints sandbox image network cpus "
-    "memory gpus"
+    "memory gpus prices"
 )
 ARGUMENTS = {
     **dict.fromkeys(SPLITS.split(), f"competitions data_dir {OPTIONS}"),
-    "custom": f"path {OPTIONS}",
+    "custom": f"path competitions split data_dir {OPTIONS}",
     "familiarity": "competitions data_dir split posts description window",
     "aide": "steps drafts debug_probability debug_depth timeout folds temperature data_preview",
     "react": "steps timeout compaction",
     "mlab": "steps retries recent_steps timeout temperature",
     "external": "agent args env build",
+    "engineer": "timeout compaction reminders patience images",
+    "claude_code": "patience attempts build options",
+    "codex": "patience attempts build options",
     "baseline": "timeout",
     "dummy": "",
 }
+TOOLKIT = (
+    "Competition Split KnownIssue Seal Generated competition Download Output TableSplit one_hot split_rows "
+    "split_groups split_list Revision Rows numbers probabilities distribution integer_labels text_labels CsvFile "
+    "Table Column InvalidSubmissionError accuracy macro_f1 matthews quadratic_kappa roc_auc mean_roc_auc log_loss "
+    "multiclass_log_loss mae rmse mean_rmse mean_rmsle pearson mean_spearman metric Metric read_medal_table "
+    "Leaderboard check_competition CompetitionCheckError"
+)
+SELECTING = "-c --competition-id --competition --lite --split -a --all -l --list --data-dir"
+RUNNING = (
+    "--agent --solver --model -c --competition --split --seeds --time-limit --token-limit --cost-limit --prices "
+    "--model-role --sandbox --data-dir -T -S --log-dir --retries"
+)
+READING = "--split --pad-missing --seeds --merge --prices --label"
+WRITING = "--published --json --csv --markdown --latex --html"
 FLAGS = {
-    "list": (
-        "-c --competition-id --competition --lite --split -a --all -l --list --data-dir --edition --faults --json"
-    ),
-    "doctor": ("--data-dir --json"),
-    "prepare": (
-        "-c --competition-id --competition --lite --split -a --all -l --list --data-dir --edition "
-        "--archive --keep-raw --skip-verification -j --jobs"
-    ),
-    "verify": ("-c --competition-id --competition --lite --split -a --all -l --list --data-dir"),
+    "list": f"{SELECTING} --edition --faults --issues --json",
+    "doctor": "--data-dir --json --model",
+    "prepare": f"{SELECTING} --edition --archive --keep-raw --skip-verification -j --jobs",
+    "verify": SELECTING,
     "new": (
         "--out --target --metric --positive --id-column --drop --file-column --split --by "
         "--test-size --seed --thresholds --leaderboard --title --description --encoding --decimal "
         "--time-format --hf-config --hf-split"
     ),
-    "grade": ("--submission --competition -c --output-dir --data-dir --edition"),
-    "grade-sample": ("--data-dir --edition"),
-    "run": (
-        "--agent --solver --model -c --competition --split --seeds --time-limit --token-limit "
-        "--cost-limit --model-cost-config --model-role --sandbox --data-dir -T -S --log-dir "
-        "--retries --display"
-    ),
-    "regrade": ("--data-dir --dry-run"),
-    "audit": ("--judge --notebooks --only --again --data-dir"),
-    "report": (
-        "--split --pad-missing --seeds --merge --json --csv --markdown --html --figures --figure-format --trees"
-    ),
-    "compare": (
-        "--split --pad-missing --seeds --merge --at --measure --allow-differences --json --csv --markdown --html"
-    ),
-    "export": ("--split --pad-missing --seeds --merge --out --submissions --no-submissions --overwrite"),
-    "image build": ("--base --rebuild --apptainer"),
-    "weights list": (""),
-    "weights pull": (""),
+    "medal-table": "--kaggle --lower-is-better --higher-is-better --out",
+    "check-competition": "-c --archive",
+    "grade": "--submission --competition -c --output-dir --data-dir --edition",
+    "grade-sample": "--data-dir --edition",
+    "plan": f"{RUNNING} --like",
+    "run": RUNNING,
+    "status": "--watch --json",
+    "show": "--seed --run --at --out --node",
+    "regrade": "--data-dir --dry-run",
+    "audit": "--judge --notebooks --only --again --data-dir",
+    "report": f"{READING} {WRITING} --figures --figure-format --trees",
+    "compare": f"{READING} {WRITING} --at --measure --allow-differences",
+    "export": f"{READING} --out --bundle --no-submissions --overwrite",
+    "check": "--data-dir",
+    "published list": "",
+    "published pull": "",
+    "published rank": "--split -c",
+    "image build": "--base --apptainer",
+    "weights list": "",
+    "weights pull": "",
+    "weights remove": "--unused",
 }
 
 
@@ -89,6 +103,10 @@ FLAGS = {
 def test_names_are_still_exported(package):
     module = import_module(f"mlebench_inspect{package}")
     assert set(NAMES[package].split()) <= {name for name in module.__all__ if hasattr(module, name)}
+
+
+def test_the_toolkit_keeps_its_names():
+    assert set(TOOLKIT.split()) <= {name for name in toolkit.__all__ if hasattr(toolkit, name)}
 
 
 @pytest.mark.parametrize("name", ARGUMENTS)

@@ -25,7 +25,7 @@ from mlebench_inspect.benchmark.checks import check
 from mlebench_inspect.benchmark.custom.folder import ANSWERS, SAMPLE, Definition
 from mlebench_inspect.benchmark.grade import grade_prepared, map_back
 from mlebench_inspect.benchmark.prepared import locate
-from mlebench_inspect.competitions import competition
+from mlebench_inspect.competitions.registry import competition
 from mlebench_inspect.data import tfrecords
 from mlebench_inspect.data.manifest import Manifest, fingerprint
 from mlebench_inspect.data.output import Output

@@ -12,7 +12,7 @@ from PIL import Image
 from sklearn.model_selection import train_test_split
 
 from mlebench_inspect import toolkit
-from mlebench_inspect.benchmark.catalog import competition_named
+from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.toolkit import Hiding, KnownIssue, Rows, Shuffle, split_groups, split_rows
 from tests.support.miniatures import zipped
 
@@ -327,6 +327,6 @@ def denoising():
 )
 def test_ours_fail_on_a_stand_in_without_their_hiding(name, download, check, tmp_path):
     (archive := tmp_path / "download.zip").write_bytes(zipped(download()))
-    competition = replace(competition_named(name), seal=None)
+    competition = replace(catalog.competition(name), seal=None)
     assert list(failures(replace(competition, hiding=None, known_issues=[]), archive)) == [check]
     assert failures(competition, archive) == {}

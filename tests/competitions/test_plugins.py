@@ -7,8 +7,9 @@ import pytest
 
 from mlebench_inspect import grade, place, prepare
 from mlebench_inspect import toolkit as tools
+from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.agent_data import AgentData
-from mlebench_inspect.benchmark.catalog import competition_named, split
+from mlebench_inspect.benchmark.catalog import split
 from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.errors import NotPreparedError, PluginError, UnknownCompetitionError
 from tests.support.miniatures import TABLE, declare, download_of, mlebench
@@ -56,7 +57,7 @@ def test_a_download_is_fetched_by_its_kaggle_id_and_prepared_in_a_child_process(
 
 def test_a_plug_in_cannot_join_the_benchmark(site):
     site.module("lab", f"PLUGIN = Split('next', [like('new', of={TABLE!r}), 'AI4Code', competition({TABLE!r})])")
-    assert (competition_named("new").complexity, competition_named("new").system_card) == ("plugin", False)
+    assert (catalog.competition("new").complexity, catalog.competition("new").system_card) == ("plugin", False)
     assert [len(split(name)) for name in ("lite", "full", "all", "small", "system_card")] == [22, 75, 82, 27, 30]
     assert split("next") == ["new", "AI4Code", TABLE]
     assert listing()[1] == []
@@ -81,7 +82,7 @@ def test_a_plug_in_that_cannot_load_is_named_and_breaks_nothing_else(site, code,
     assert "bad 1.0" in error and cause in error
     assert {"fine", TABLE} <= rows.keys()
     with pytest.raises(UnknownCompetitionError, match=re.escape(cause)):
-        competition_named("what-it-would-declare")
+        catalog.competition("what-it-would-declare")
 
 
 @pytest.mark.parametrize(
@@ -104,14 +105,14 @@ def test_a_competition_that_is_not_valid_is_refused_alone(site, declared, name, 
     assert cause in error and "lab 1.0" in error
     assert "fine" in rows and name not in rows
     with pytest.raises(PluginError, match=cause):
-        competition_named(name)
+        catalog.competition(name)
 
 
 def test_clashes_leave_the_built_in_ones_and_favour_no_package(site):
-    ours = competition_named(TABLE)
+    ours = catalog.competition(TABLE)
     site.module("first", f"PLUGIN = [like({TABLE!r}), Split('lite', ['AI4Code']), Split('mine', [like('both')])]")
     site.module("second", "PLUGIN = like('both')")
-    assert competition_named(TABLE) is ours and len(split("lite")) == 22
+    assert catalog.competition(TABLE) is ours and len(split("lite")) == 22
     assert len(listing()[1]) == 4
     refused = mlebench("prepare", "-c", "both")
     assert refused.exit_code == 1 and "first 1.0 and second 1.0" in refused.stderr

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from mlebench_inspect import grade, prepare
 from mlebench_inspect.benchmark.catalog import split
 from mlebench_inspect.cli import main
-from mlebench_inspect.competitions import competition
+from mlebench_inspect.competitions.registry import competition
 from mlebench_inspect.errors import MlebenchError
 from tests.support.miniatures import zipped
 from tests.support.vectors import VECTORS, files_below, unpack_prepared

@@ -12,7 +12,7 @@ from mlebench_inspect.attempts import grading_pool
 from mlebench_inspect.benchmark.catalog import split
 from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.cli import main
-from mlebench_inspect.competitions import competition
+from mlebench_inspect.competitions.registry import competition
 from mlebench_inspect.reports import attempts_df
 from mlebench_inspect.scorers.regrade import regrade
 from tests.support.attempts import evaluate, records, submit

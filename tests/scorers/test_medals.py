@@ -5,7 +5,7 @@ import pytest
 from inspect_ai.scorer import SampleScore, Score, score
 
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode
-from mlebench_inspect.benchmark.catalog import competition_named
+from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.grade import Report
 from mlebench_inspect.scorers import grading
 from mlebench_inspect.scorers import medals as scorer
@@ -14,7 +14,7 @@ from mlebench_inspect.scorers.metrics import COLUMNS, medal_rates
 from mlebench_inspect.scorers.regrade import regrade
 from tests.support.attempts import evaluate, leave_seconds, perfect, records, sample, submit
 
-SPOOKY = competition_named("spooky-author-identification")
+SPOOKY = catalog.competition("spooky-author-identification")
 
 
 def scored(competition, seed, medal, status="graded", planned=(4, 3)):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mlebench_inspect.competitions import competition
+from mlebench_inspect.competitions.registry import competition
 from mlebench_inspect.grading.tables import answers_file, submission_file
 
 

@@ -28,7 +28,7 @@ _launches = count()
 
 def score_for(competition, result):
     """A score that wins `gold`, `silver` or `bronze`, or `nothing`."""
-    board = catalog.competition_named(competition).leaderboard
+    board = catalog.competition(competition).leaderboard
     return board.median + (1 if board.lower_is_better else -1) if result == "nothing" else getattr(board, result)
 
 
@@ -72,7 +72,7 @@ def attempt(competition, seed, result, history=(), hours=10, under=None, **field
         return Snapshot(spent=spent(hours), submission=file, valid=valid, score=score)
 
     status, score = judged(result)
-    report = Report.of(catalog.competition_named(competition), None, status, score).to_json()
+    report = Report.of(catalog.competition(competition), None, status, score).to_json()
     usual = {
         "competition_id": competition,
         "seed": seed,

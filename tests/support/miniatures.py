@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from mlebench_inspect._util import network
-from mlebench_inspect.benchmark.catalog import competition_named
+from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.cli import main
 from tests.support.kaggle_server import serving
 from tests.support.vectors import VECTORS, files_below, members
@@ -53,7 +53,7 @@ def repacked(competition, changes=None):
 
 def declare(monkeypatch, competition, **fields):
     """Change fields of a built-in competition, in this process."""
-    changed = replace(competition_named(competition), **fields)
+    changed = replace(catalog.competition(competition), **fields)
     module = import_module(f"mlebench_inspect.competitions.builtin.{competition.lower().replace('-', '_')}")
     monkeypatch.setattr(module, "COMPETITION", changed)
 
@@ -63,7 +63,7 @@ def publish_checksums(monkeypatch, competition, **facts):
     published = {
         "download_md5": hashlib.md5(download_of(competition).read_bytes()).hexdigest(),
         "prepared_md5": {
-            name: hashlib.md5(files[name]).hexdigest() for name in competition_named(competition).prepared_md5
+            name: hashlib.md5(files[name]).hexdigest() for name in catalog.competition(competition).prepared_md5
         },
         "document_sha256": {name: hashlib.sha256(content).hexdigest() for name, content in DOCUMENTS.items()},
     }

@@ -76,7 +76,7 @@ def test_a_served_model_is_measured_and_plotted_against_a_run(kaggle, served, tm
     assert "Name the run's log too" in mlebench("report", logs).output
 
     percentiles = {FLAT: 90, NESTED: 50, TABLE: 40, "leaf-classification": 50}
-    results = {name: [catalog.competition_named(name).leaderboard.percentiles[at]] for name, at in percentiles.items()}
+    results = {name: [catalog.competition(name).leaderboard.percentiles[at]] for name, at in percentiles.items()}
     write_log(logs / "run.eval", grid(results))
     mlebench("report", logs, "--json", tmp_path / "report.json", "--figures", tmp_path / "figures")
     report = json.loads((tmp_path / "report.json").read_text())

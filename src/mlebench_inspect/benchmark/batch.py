@@ -12,7 +12,7 @@ from typing import Any
 from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect._util.reading import read_text
 from mlebench_inspect.benchmark.catalog import find
-from mlebench_inspect.competitions import competition
+from mlebench_inspect.competitions.registry import competition
 
 MAX_LIST_BYTES = 64 << 20
 

@@ -1,21 +1,12 @@
 """The catalog of competitions, and its named splits."""
 
 from mlebench_inspect.competitions import builtin, plugins
-from mlebench_inspect.competitions.registry import all_competitions, find, not_found, suggestion
-from mlebench_inspect.competitions.registry import competition as competition_named
-from mlebench_inspect.competitions.splits import BUILT_IN, SPLITS
-
-__all__ = [
-    "REFERENCE_COMMIT",
-    "REFERENCE_REPOSITORY",
-    "SPLITS",
-    "all_competitions",
-    "competition_named",
-    "find",
-    "plugin_split",
-    "split",
-    "split_names",
-]
+from mlebench_inspect.competitions.registry import all_competitions as all_competitions
+from mlebench_inspect.competitions.registry import competition as competition
+from mlebench_inspect.competitions.registry import find as find
+from mlebench_inspect.competitions.registry import not_found, suggestion
+from mlebench_inspect.competitions.splits import BUILT_IN
+from mlebench_inspect.competitions.splits import SPLITS as SPLITS
 
 REFERENCE_REPOSITORY = "openai/mle-bench"
 REFERENCE_COMMIT = "783b15af77404fbaffe7255b0c4a934b46153389"

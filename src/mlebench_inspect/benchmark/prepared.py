@@ -14,8 +14,9 @@ from typing import Literal
 import platformdirs
 
 from mlebench_inspect._util.disk import writable
+from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.brief import write_brief
-from mlebench_inspect.benchmark.catalog import all_competitions, competition_named
+from mlebench_inspect.benchmark.catalog import all_competitions
 from mlebench_inspect.benchmark.custom import folder as custom
 from mlebench_inspect.competitions import builtin, plugins
 from mlebench_inspect.competitions.definition import Competition
@@ -289,4 +290,4 @@ def locate(competition_id: str, data_dir: PathLike | None = None, edition: str =
                 f"{competition_id} is not a competition's folder: it has no {custom.DEFINITION}. "
                 "`mlebench new` makes one."
             )
-    return Prepared(competition_named(competition_id, edition), data_folder(data_dir) / competition_id, edition)
+    return Prepared(catalog.competition(competition_id, edition), data_folder(data_dir) / competition_id, edition)

@@ -16,7 +16,8 @@ import click
 from mlebench_inspect._inspect.private import restic_path
 from mlebench_inspect._util.disk import free_bytes, spoken_size, writable
 from mlebench_inspect._util.network import offline
-from mlebench_inspect.benchmark.catalog import competition_named, split
+from mlebench_inspect.benchmark import catalog
+from mlebench_inspect.benchmark.catalog import split
 from mlebench_inspect.benchmark.documents import lacks_description
 from mlebench_inspect.benchmark.prepared import data_folder, locate, with_folders
 from mlebench_inspect.cli.grading_options import data_dir_option
@@ -174,7 +175,7 @@ def _sign_in() -> Result:
 
 
 def _disk(folder: Path) -> Result:
-    sizes = sorted((competition_named(name).size_gb or 0) * 1e9 for name in _lite_to_prepare(folder))
+    sizes = sorted((catalog.competition(name).size_gb or 0) * 1e9 for name in _lite_to_prepare(folder))
     needed, free = sum(sizes) + sum(sizes[-2:]), free_bytes(folder)
     elsewhere = "set MLEBENCH_DATA_DIR to another folder."
     if not writable(folder):

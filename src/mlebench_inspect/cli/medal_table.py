@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from mlebench_inspect._util.disk import explaining_disk_faults
-from mlebench_inspect.benchmark.leaderboards import leaderboard_from_csv, leaderboard_from_kaggle
+from mlebench_inspect.benchmark.custom.leaderboards import leaderboard_from_csv, leaderboard_from_kaggle
 from mlebench_inspect.cli.progress import say
 from mlebench_inspect.competitions.medal_tables import write_medal_table
 

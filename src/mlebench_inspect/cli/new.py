@@ -56,10 +56,10 @@ def command(out: Path, **choices: Any) -> None:
 
     Without --thresholds or --leaderboard, the medal table comes from a pool of ordinary models.
     """
-    prepared = create(TableSettings(**choices), out, lambda note: click.echo(note, err=True))
-    board = prepared.competition.leaderboard
+    competition = create(TableSettings(**choices), out, lambda note: click.echo(note, err=True))
+    board = competition.leaderboard
     click.echo(
-        f"Made {prepared.competition.id}, scored by {prepared.competition.metric.name}.\n"
+        f"Made {competition.id}, scored by {competition.metric.name}.\n"
         f"Medals, {_ORIGINS[board.source]}: gold {board.gold:g}, silver {board.silver:g}, bronze {board.bronze:g}, "
         f"median {board.median:g}.\n"
         f"Run it: inspect eval mlebench_inspect/custom -T {shlex.quote(f'path={out}')} --model MODEL"

@@ -69,7 +69,7 @@ def command(
         steps=options.steps,
     )
     settings = options.sandbox_settings()
-    if prices := prices or options.prices or limits["model_cost_config"]:
+    if prices := prices or options.prices:
         register_prices(prices)
     totals = Totals(len(runs) * each_run, budget, settings.at_once())
     shape = f"{counted(len(names), 'competition')} × {counted(seeds or 1, 'seed')}"

@@ -61,7 +61,7 @@ def rank(split: str | None, competitions: tuple[str, ...]) -> None:
     """Show how well a subset of the competitions ranks the entries that are pulled."""
     if split and competitions:
         raise click.UsageError("Give --split or --competition, not both.")
-    ids = {catalog.competition_named(name.strip()).id for names in competitions for name in names.split(",")}
+    ids = {catalog.competition(name.strip()).id for names in competitions for name in names.split(",")}
     if not ids:
         ids = set(catalog.split(split or "small"))
     ranking = Ranking.of(published.pulled_runs(), ids)

@@ -21,7 +21,6 @@ from mlebench_inspect.cli.attempt_table import print_attempts
 from mlebench_inspect.cli.grading_options import data_dir_option
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import earned
-from mlebench_inspect.models.prices import register_prices
 from mlebench_inspect.tasks.options import DEFAULT_AGENT
 from mlebench_inspect.tasks.splits import smallest_task_for
 
@@ -70,7 +69,6 @@ def _pairs(_context: click.Context, _option: click.Parameter, values: tuple[str,
 @click.option("--token-limit", callback=_tokens, help="For each attempt, such as 2M or output:500k.")
 @click.option("--cost-limit", type=click.FloatRange(min=0, min_open=True), help="For each attempt, in dollars.")
 @click.option("--prices", type=click.Path(dir_okay=False, path_type=Path), help="A file of any models' prices.")
-@click.option("--model-cost-config", type=click.Path(exists=True, dir_okay=False), help="Inspect's name for --prices.")
 @click.option("--model-role", "model_roles", multiple=True, callback=_pairs, help="Such as feedback=openai/gpt-4o.")
 @click.option("--sandbox", help="Default: docker. `local` runs the agent's code on this machine with no isolation.")
 @data_dir_option
@@ -106,8 +104,6 @@ def command(
     task_args = task_args | chosen | ({"sandbox": sandbox} if sandbox else {})
     if prices:
         task_args["prices"] = str(prices.absolute())
-    if for_inspect["model_cost_config"]:  # Inspect refuses a model that it does not list.
-        register_prices(for_inspect["model_cost_config"])
     settings: dict[str, Any] = {key: value for key, value in (for_inspect | {"model": models}).items() if value}
     try:
         tasks = [

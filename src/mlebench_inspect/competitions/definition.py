@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import wraps
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 
 from mlebench_inspect._version import Package
 from mlebench_inspect.competitions.hiding import Shuffle, Step
@@ -24,27 +23,7 @@ Complexity = Literal["low", "medium", "high", "dev", "practice", "custom", "plug
 
 NO_LEADERBOARD = Leaderboard(math.nan, math.nan, math.nan, math.nan, lower_is_better=False, source="given")
 
-_Class = TypeVar("_Class", bound=type)
 
-
-def _formerly(old: str, new: str) -> Callable[[_Class], _Class]:
-    """Keep a field's earlier name working, as an argument and as an attribute."""
-
-    def keep(cls: Any) -> Any:
-        initialize = cls.__init__
-
-        @wraps(initialize)
-        def renaming(self: Any, *values: Any, **named: Any) -> None:
-            initialize(self, *values, **{new if name == old else name: value for name, value in named.items()})
-
-        cls.__init__ = renaming
-        setattr(cls, old, property(lambda self: getattr(self, new)))
-        return cls
-
-    return keep
-
-
-@_formerly("mended", "fixed_when_sealed")
 @dataclass(frozen=True)
 class KnownIssue:
     """A known flaw of a competition as it is prepared and scored here.
@@ -80,8 +59,6 @@ SORTED_SOURCE = KnownIssue(
     "The public seed splits a list that is sorted by label, and the test items keep the order of the draw.",
     hidden=True,
 )
-
-Fault, FaultKind = KnownIssue, IssueKind  # their earlier names
 
 
 @dataclass(frozen=True)
@@ -150,7 +127,6 @@ class Seal:
     earlier: Sequence["Seal"] = ()
 
 
-@_formerly("faults", "known_issues")
 @dataclass(frozen=True, kw_only=True)
 class Competition:
     """All that is true of one competition: its data, its rules, its metric, its medals and its flaws.

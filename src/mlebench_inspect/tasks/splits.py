@@ -32,8 +32,8 @@ practice = _task_of("practice", "Four small competitions that need no account an
 
 
 def smallest_task_for(competitions: Sequence[str]) -> str:
-    wanted = {catalog.competition_named(competition).id for competition in competitions}
-    if any(catalog.competition_named(competition).package for competition in wanted):
+    wanted = {catalog.competition(competition).id for competition in competitions}
+    if any(catalog.competition(competition).package for competition in wanted):
         return "custom"
     for split in ("practice", "dev", "lite", "medium", "high", "full"):
         if wanted <= set(catalog.split(split)):

@@ -5,8 +5,8 @@ import pytest
 
 from mlebench_inspect.benchmark.catalog import all_competitions
 from mlebench_inspect.benchmark.prepared import locate
-from mlebench_inspect.competitions import competition
 from mlebench_inspect.competitions.definition import KnownIssue
+from mlebench_inspect.competitions.registry import competition
 from mlebench_inspect.scorers.audits.leak_use import find_leak_use
 from mlebench_inspect.scorers.audits.signatures import LOOKUPS, SIGNATURES
 from mlebench_inspect.scorers.audits.transcripts import Piece

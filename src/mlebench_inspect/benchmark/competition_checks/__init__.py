@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mlebench_inspect._util.text import listed, one_line
+from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.agent_data import AgentData
-from mlebench_inspect.benchmark.catalog import competition_named, find
+from mlebench_inspect.benchmark.catalog import find
 from mlebench_inspect.benchmark.competition_checks import hidden_copy
 from mlebench_inspect.benchmark.competition_checks.agent_view import AgentView
 from mlebench_inspect.benchmark.competition_checks.folder import Folder
@@ -46,7 +47,7 @@ def check_competition(
     Raises:
         CompetitionCheckError: With every check that fails.
     """
-    competition = competition_named(competition) if isinstance(competition, str) else competition
+    competition = catalog.competition(competition) if isinstance(competition, str) else competition
     if problems := list(definition_problems(competition)):
         raise CompetitionCheckError(competition.id, {"definition": " ".join(problems)})
     if competition.from_kaggle != bool(archive):

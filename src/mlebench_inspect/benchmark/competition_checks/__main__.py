@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from mlebench_inspect.benchmark.catalog import competition_named
+from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.competition_checks import prepare_with_hiding
 
 if __name__ == "__main__":
     name, data_dir, *archive = sys.argv[1:]
-    prepare_with_hiding(competition_named(name), Path(archive[0]) if archive else None, Path(data_dir))
+    prepare_with_hiding(catalog.competition(name), Path(archive[0]) if archive else None, Path(data_dir))

@@ -13,7 +13,7 @@ from mlebench_inspect.benchmark.brief import write_brief
 from mlebench_inspect.benchmark.catalog import find, split_names
 from mlebench_inspect.benchmark.custom import values
 from mlebench_inspect.benchmark.custom.division import divide
-from mlebench_inspect.benchmark.custom.folder import ANSWERS, SAMPLE, Definition
+from mlebench_inspect.benchmark.custom.folder import ANSWERS, SAMPLE, Definition, load
 from mlebench_inspect.benchmark.custom.goals import GOALS
 from mlebench_inspect.benchmark.custom.ids import new_ids, own_id_column
 from mlebench_inspect.benchmark.custom.leaks import LeakFinder
@@ -25,7 +25,7 @@ from mlebench_inspect.benchmark.custom.target import Target, read_target
 from mlebench_inspect.benchmark.custom.text_table import Notify
 from mlebench_inspect.benchmark.custom.thresholds import pool_leaderboard, stated_leaderboard
 from mlebench_inspect.benchmark.custom.twins import first_twins
-from mlebench_inspect.benchmark.prepared import Prepared, locate
+from mlebench_inspect.competitions.definition import Competition
 from mlebench_inspect.competitions.plugins import NAME
 from mlebench_inspect.data.manifest import Manifest, fingerprint, new_checksum
 from mlebench_inspect.data.output import Output
@@ -45,13 +45,13 @@ class _Parts:
     leaks: list[str]
 
 
-def create(settings: TableSettings, folder: Path, notify: Notify) -> Prepared:
+def create(settings: TableSettings, folder: Path, notify: Notify) -> Competition:
     """Write a competition to `folder`, whose name becomes its id. `notify` hears notes and warnings."""
     with explaining_lack_of_memory(settings.source):
         return _create(settings, folder.expanduser().absolute(), notify)
 
 
-def _create(settings: TableSettings, folder: Path, notify: Notify) -> Prepared:
+def _create(settings: TableSettings, folder: Path, notify: Notify) -> Competition:
     _check_request(settings, folder)
     board, introduction = stated_leaderboard(settings, notify), _introduction(settings)
     parts = _divided(read_source(settings, notify), settings, notify)
@@ -79,7 +79,7 @@ def _create(settings: TableSettings, folder: Path, notify: Notify) -> Prepared:
         raise MlebenchError(f"Could not write {folder} ({error.strerror}). Choose another --out.") from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-    return locate(str(folder))
+    return load(folder)
 
 
 def _check_request(settings: TableSettings, folder: Path) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect._util.reading import read_text
-from mlebench_inspect.benchmark.custom import seeded_order
 from mlebench_inspect.benchmark.custom.goals import CELLS, GOALS, Form
+from mlebench_inspect.benchmark.custom.migrations import migrated
 from mlebench_inspect.competitions.definition import Competition, Generated, KnownIssue
 from mlebench_inspect.competitions.medal_tables import check_thresholds, leaderboard_from_json
 from mlebench_inspect.data.output import Output
@@ -16,7 +16,6 @@ from mlebench_inspect.errors import DamagedDataError
 from mlebench_inspect.grading.rules import Rows
 
 FOLDER_FORMAT = 2
-"""In format 1, the seed alone drew and ordered the rows, and twins of test rows stayed in the train part."""
 DEFINITION = "competition.json"
 ANSWERS, SAMPLE = "private/answers.csv", "public/sample_submission.csv"
 
@@ -52,11 +51,7 @@ class Definition:
                 f"Restore the folder, or run `mlebench new` again with the settings in its {DEFINITION}."
             )
 
-        issues, hiding = [KnownIssue("label leak", text) for text in self.leaks], None
-        if self.format == 1 and self.made_with.get("split") != "time":  # That split's order is the order of time.
-            issues.append(seeded_order.ISSUE)
-            hiding = seeded_order.HIDING
-        return Competition(
+        as_defined = Competition(
             id=competition_id,
             title=self.title,
             category=self.category,
@@ -68,9 +63,9 @@ class Definition:
             submission=Rows(self.id_column, self.targets, CELLS[self.form]),
             metric=GOALS[self.metric].metric,
             leaderboard=leaderboard_from_json(self.leaderboard),
-            known_issues=issues,
-            hiding=hiding,
+            known_issues=[KnownIssue("label leak", text) for text in self.leaks],
         )
+        return migrated(as_defined, self.format, self.made_with)
 
 
 def is_custom(folder: Path) -> bool:

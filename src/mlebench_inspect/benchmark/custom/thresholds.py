@@ -9,11 +9,11 @@ import pandas as pd
 
 from mlebench_inspect.benchmark.custom import values
 from mlebench_inspect.benchmark.custom.goals import GOALS
+from mlebench_inspect.benchmark.custom.leaderboards import leaderboard_from_table
 from mlebench_inspect.benchmark.custom.settings import TableSettings
 from mlebench_inspect.benchmark.custom.sources import FileReader, read_numbers_table
 from mlebench_inspect.benchmark.custom.target import Target
 from mlebench_inspect.benchmark.custom.text_table import Notify
-from mlebench_inspect.benchmark.leaderboards import leaderboard_from_table
 from mlebench_inspect.benchmark.model_pool import Prediction, pool_predictions
 from mlebench_inspect.competitions.medal_tables import check_thresholds
 from mlebench_inspect.errors import MlebenchError

@@ -162,7 +162,7 @@ def without_leaks(runs: Sequence[Run]) -> ReportTable:
 
 
 def _leaks(run: Run, competition_id: str) -> bool:
-    from mlebench_inspect.competitions import competition  # Brings in pandas, which nothing else here needs.
+    from mlebench_inspect.competitions.registry import competition  # Brings in pandas, which nothing else here needs.
 
     states = {outcome.conditions.get(LEAK, OPEN) for outcome in run.grid[competition_id] if not outcome.is_gap}
     hidden = bool(states) and OPEN not in states

@@ -1,10 +1,15 @@
-"""The leak of a private competition in format 1, whose rows lie in the order of a seeded draw."""
+"""Opening private competitions that were made in an earlier format.
+
+In format 1, the seed alone drew and ordered the rows, and twins of test rows stayed in the train part.
+"""
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import Any
 
-from mlebench_inspect.competitions.definition import Hiding, KnownIssue
+from mlebench_inspect.competitions.definition import Competition, Hiding, KnownIssue
 from mlebench_inspect.competitions.hiding import SHUFFLED, Shuffle
 from mlebench_inspect.data.revision import Revision
 
@@ -26,7 +31,10 @@ def _move_rows(revision: Revision, old_ids: Mapping[str, str]) -> None:
     revision.out.table(_TEST_TABLE, moved)
 
 
-ISSUE = KnownIssue(
-    "label leak", "If the table was sorted by its target, the seed and the rows' order give the answers.", hidden=True
-)
-HIDING = Hiding(SHUFFLED, [Shuffle(others=_move_rows)])
+def migrated(competition: Competition, folder_format: int, made_with: Mapping[str, Any]) -> Competition:
+    """The competition with the leak of its folder's format declared, and hidden from agents."""
+    if folder_format != 1 or made_with.get("split") == "time":  # That split's order is the order of time.
+        return competition
+    text = "If the table was sorted by its target, the seed and the rows' order give the answers."
+    issues = [*competition.known_issues, KnownIssue("label leak", text, hidden=True)]
+    return replace(competition, known_issues=issues, hiding=Hiding(SHUFFLED, [Shuffle(others=_move_rows)]))
