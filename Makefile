@@ -101,7 +101,7 @@ test-kills: $(READY)
 test-oldest-inspect: $(READY)
 	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target $(VENV)/oldest-inspect \
 		inspect-ai==$$(sed -n 's/.*"inspect-ai>=\([0-9.]*\).*/\1/p' pyproject.toml)
-	PYTHONPATH=$(abspath $(VENV))/oldest-inspect $(BIN)/pytest tests/attempts tests/test_inspect_private.py
+	PYTHONPATH=$(abspath $(VENV))/oldest-inspect $(BIN)/pytest tests/attempts tests/inspect_internals
 
 # Installs this package and the example plug-in in a new environment, and checks our competitions in two processes.
 .PHONY: test-plugin

@@ -17,7 +17,7 @@ from inspect_ai.solver import solver
 from inspect_ai.util import checkpointer, registry_create
 
 from mlebench_inspect import current_attempt
-from mlebench_inspect._inspect.private import restic_path
+from mlebench_inspect._inspect.restic import restic_path
 
 TARGET_SECONDS = 15
 

@@ -18,7 +18,7 @@ from inspect_ai.log import (
 from inspect_ai.model import get_model
 from inspect_ai.util import checkpointer
 
-from mlebench_inspect._inspect.private import restic_path
+from mlebench_inspect._inspect.restic import restic_path
 from mlebench_inspect.benchmark.checks import write_manifest
 from mlebench_inspect.data.manifest import record_file
 from mlebench_inspect.scorers.regrade import regrade

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mlebench_inspect._inspect.private import restic_path
+from mlebench_inspect._inspect.restic import restic_path
 from tests.support.interrupting import TOKENS_PER_CALL, killed_and_resumed
 from tests.support.model_server import call
 from tests.support.scripted_agents import FAIR, STRONG, WEAK, move, predicting, scoring, searching, working, writing

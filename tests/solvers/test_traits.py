@@ -7,7 +7,7 @@ import pytest
 from inspect_ai.solver import SolverSpec, solver
 
 from mlebench_inspect import solver_traits
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL
 from mlebench_inspect.solvers.traits import Traits
 from mlebench_inspect.tasks.solver_plan import uses_model
 from tests.support.attempts import make_task, records

@@ -9,7 +9,7 @@ from inspect_ai.solver import solver
 from inspect_ai.util import registry_create
 
 from mlebench_inspect import current_attempt
-from mlebench_inspect._inspect.private import restore_sample_usage, sample_usage
+from mlebench_inspect._inspect.usage import restore_sample_usage, sample_usage
 from mlebench_inspect.attempts.logs import read_attempts
 from mlebench_inspect.benchmark.prepared import locate
 
@@ -81,7 +81,7 @@ async def shell(attempt, script):
 
 def leave_seconds(attempt, seconds):
     """Move the clock of Inspect's time limit, so that a test neither waits for the limit nor races it."""
-    restore_sample_usage(sample_usage() | {"time_elapsed": attempt.meter.budget.seconds - seconds}, enforce=True)
+    restore_sample_usage(sample_usage() | {"seconds": attempt.meter.budget.seconds - seconds}, enforce=True)
 
 
 async def until(condition, seconds=120):

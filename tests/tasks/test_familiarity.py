@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from inspect_ai.model import get_model
 from inspect_ai.util import registry_create
 
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.tasks.familiarity.probabilities import windows
 from tests.support.logs import grid, write_log

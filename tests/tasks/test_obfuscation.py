@@ -6,7 +6,7 @@ from inspect_ai.solver import basic_agent
 from inspect_ai.tool import bash
 
 from mlebench_inspect import prepare
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL
 from mlebench_inspect.benchmark.obfuscation import OBFUSCATED
 from mlebench_inspect.benchmark.prepared import locate
 from tests.support.attempts import make_task, records, run_attempt

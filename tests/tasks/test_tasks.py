@@ -7,7 +7,7 @@ import pytest
 import yaml
 from inspect_ai.util import registry_create
 
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL, plain_text
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL, plain_text
 from mlebench_inspect.benchmark.catalog import split
 from mlebench_inspect.tasks import checkpoints
 from mlebench_inspect.tasks.options import Options

@@ -10,7 +10,8 @@ from inspect_ai.event import Event, SandboxEvent, ToolEvent
 from inspect_ai.log import EvalLog
 from inspect_ai.util import background
 
-from mlebench_inspect._inspect.private import eval_is_running, follow_transcript
+from mlebench_inspect._inspect.evals import eval_is_running
+from mlebench_inspect._inspect.events import follow_transcript
 from mlebench_inspect.attempts.attempt import Attempt
 from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.attempts.failures import TIMEOUT, cause_in_output

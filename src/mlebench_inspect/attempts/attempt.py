@@ -13,6 +13,8 @@ from inspect_ai.event import ErrorEvent, Event, ModelEvent, SampleLimitEvent, Sp
 from inspect_ai.util import LimitExceededError, SandboxUnavailableError
 from pydantic import BaseModel
 
+from mlebench_inspect._inspect.errors import is_cancellation
+from mlebench_inspect._inspect.events import SCORERS_SPAN
 from mlebench_inspect._util.durations import describe_seconds
 from mlebench_inspect._util.text import listed, storable
 from mlebench_inspect.attempts.budget import Meter, hold_clock
@@ -193,17 +195,32 @@ class Attempt:
         if self._solving or self._settled:
             return
         self._settled = True
-        stopped = (error or "").startswith("CancelledError")
-        if stopped and record.ended_by not in (None, "other") and self._begun and not record.run_error:
-            error = None  # Its budget was spent and its files were saved, so nothing is left to resume.
+        if error and is_cancellation(error) and self._has_nothing_to_resume():
+            error = None
         elif not error and not self._begun:
             error = "The attempt was stopped while its sandbox was being set up."
         record.notes = self.calls.with_notes(record.notes)
-        outage = self.calls.fault(error, record.ended_by, record.spent.seconds, record.spent.retry_seconds)
-        cause = (self._begun and record.run_error) or outage or (error and (STOPPED if stopped else error))
+        cause = self._cause_of_error(error)
         record.run_error = storable(cause)[:_ERROR_CHARACTERS] if cause else None
         record.state = "running" if error else "ended"
         self._save()
+
+    def _has_nothing_to_resume(self) -> bool:
+        """Whether its budget was spent and its files were saved."""
+        budget_is_spent = self.record.ended_by not in (None, "other")
+        return self._begun and budget_is_spent and not self.record.run_error
+
+    def _cause_of_error(self, error: str | None) -> str | None:
+        """Why the attempt counts as an error, if it does. Our own finding says more than Inspect's `error`."""
+        record = self.record
+        if self._begun and record.run_error:  # Until it has begun, that is an earlier launch's.
+            return record.run_error
+        outage = self.calls.fault(error, record.ended_by, record.spent.seconds, record.spent.retry_seconds)
+        if outage:
+            return outage
+        if error and is_cancellation(error):
+            return STOPPED
+        return error
 
     async def release(self) -> None:
         """Remove the sandbox, which grading does not need."""
@@ -235,7 +252,7 @@ class Attempt:
         elif solving.get(None) is None:
             if isinstance(event, ErrorEvent):
                 self.end(event.error.message)
-            elif isinstance(event, SpanBeginEvent) and event.name == "scorers":
+            elif isinstance(event, SpanBeginEvent) and event.name == SCORERS_SPAN:
                 self.end()
 
     # For solvers.

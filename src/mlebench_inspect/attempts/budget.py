@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from inspect_ai.util import LimitExceededError, sample_limits
 
-from mlebench_inspect._inspect.private import restore_sample_usage, sample_usage
+from mlebench_inspect._inspect.usage import restore_sample_usage, sample_usage
 from mlebench_inspect._util.durations import describe_seconds
 from mlebench_inspect._util.text import counted
 from mlebench_inspect.attempts.conditions import Budget
-from mlebench_inspect.attempts.record import INSPECT_USAGE_KEYS, AttemptRecord, LimitKind, Spent, Usage
+from mlebench_inspect.attempts.record import AttemptRecord, LimitKind, Spent, Usage
 
 SETUP_SECONDS = 24 * 3600
 """What setting up may take beyond the time limit. It includes uploading the data."""
@@ -17,7 +17,7 @@ _CLOCK_SLACK = 0.01
 
 def hold_clock() -> None:
     """Put off the time limit until `Meter.start`, so that it cannot strike while the sandbox is being set up."""
-    restore_sample_usage({INSPECT_USAGE_KEYS["seconds"]: -SETUP_SECONDS}, enforce=True)
+    restore_sample_usage({"seconds": -SETUP_SECONDS}, enforce=True)
 
 
 class Meter:
@@ -46,9 +46,7 @@ class Meter:
 
     def charge(self, enforce: bool = False) -> None:
         """Set Inspect's counts to the record's."""
-        usage = self._record.usage.model_dump()
-        counts = {key: usage[name] for name, key in INSPECT_USAGE_KEYS.items()}
-        restore_sample_usage(counts | {"sample_elapsed": usage["working_seconds"] + usage["waiting_seconds"]}, enforce)
+        restore_sample_usage(self._record.usage.model_dump(), enforce)
 
     def stop(self) -> None:
         """Make the spending final: nothing from here on is the agent's."""
@@ -75,8 +73,8 @@ class Meter:
         """What has been used so far. While the clock runs, this also brings the record up to date."""
         record = self._record
         if self.running:
-            counts, budget = sample_usage(), self.budget
-            usage = record.usage = Usage(**{name: counts[key] for name, key in INSPECT_USAGE_KEYS.items()})
+            budget = self.budget
+            usage = record.usage = Usage(**sample_usage())
             models = usage.by_model.values()
             costs = [model.total_cost for model in models if model.total_cost is not None]
             cached = sum((each.input_tokens_cache_read or 0) + (each.input_tokens_cache_write or 0) for each in models)

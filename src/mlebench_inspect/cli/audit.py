@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from inspect_ai.model import Model, get_model
 
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL, plain_text
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL, plain_text
 from mlebench_inspect._util.text import printable
 from mlebench_inspect.attempts.logs import LoggedRun
 from mlebench_inspect.cli.log_paths import work_on_logs

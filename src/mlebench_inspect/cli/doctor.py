@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import click
 
-from mlebench_inspect._inspect.private import restic_path
+from mlebench_inspect._inspect.restic import restic_path
 from mlebench_inspect._util.disk import free_bytes, spoken_size, writable
 from mlebench_inspect._util.network import offline
 from mlebench_inspect.benchmark import catalog

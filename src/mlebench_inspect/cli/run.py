@@ -12,7 +12,7 @@ import yaml
 from inspect_ai.log import EvalLog
 from inspect_ai.util import registry_create
 
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL, plain_text
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL, plain_text
 from mlebench_inspect._util.durations import parse_duration
 from mlebench_inspect.attempts.logs import read_attempts
 from mlebench_inspect.benchmark.catalog import SPLITS, plugin_split

@@ -3,7 +3,9 @@
 import anyio
 from inspect_ai.model import GenerateConfig, ModelOutput, get_model
 
-from mlebench_inspect._inspect.private import load_env_file, plain_text
+from mlebench_inspect._inspect.command_line import load_env_file
+from mlebench_inspect._inspect.errors import last_failure
+from mlebench_inspect._inspect.refusals import plain_text
 from mlebench_inspect._util.text import one_line, printable
 from mlebench_inspect.models.failures import Failure, ModelServerError
 
@@ -19,7 +21,7 @@ def call_once(name: str, base_url: str | None = None) -> str:
     except TimeoutError:
         raise ModelServerError(f"{name} gave no reply in {_SECONDS} s. Check the server and its address.") from None
     except Exception as error:  # Each provider's client has errors of its own.
-        cause = error.last_attempt.exception() if hasattr(error, "last_attempt") else error
+        cause = last_failure(error)
         failure = Failure.of(cause)
         words = printable(one_line(failure.words if failure.status else plain_text(cause), 500)).rstrip(".")
         remedy = "Try again later." if failure.status and failure.may_pass else "Check its name, key and address."

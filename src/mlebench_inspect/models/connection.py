@@ -1,25 +1,20 @@
 """One attempt's calls to one model: what is sent, what is sent again, and what the solver gets back."""
 
 import logging
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
 import anyio
-from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelCall, ModelOutput, ModelUsage
-from inspect_ai.tool import ToolChoice, ToolInfo
+from inspect_ai.model import Model, ModelCall, ModelOutput, ModelUsage
 from inspect_ai.util import LimitExceededError
 
-from mlebench_inspect._inspect.private import call_in_flight, mark_rejection
+from mlebench_inspect._inspect.interception import Request, Result, Send
+from mlebench_inspect._inspect.models import call_in_flight, mark_rejection
 from mlebench_inspect.models import replies
 from mlebench_inspect.models.caching import CachePolicy
 from mlebench_inspect.models.counts import CallCounts
 from mlebench_inspect.models.failures import Failure, ModelOutageError, ModelServerError
 from mlebench_inspect.models.tokens import estimate_tokens, estimate_usage
-
-Result = ModelOutput | tuple[ModelOutput | Exception, ModelCall]
-"""What a provider's `generate` returns."""
-Send = Callable[[list[ChatMessage], list[ToolInfo], ToolChoice, GenerateConfig], Awaitable[Result]]
 
 LEAST_MAX_TOKENS = 2_048
 RESENDS = 3
@@ -31,16 +26,6 @@ _FILTERED_IN_A_ROW = 3
 _PARSING_ERRORS = (AssertionError, AttributeError, LookupError, TypeError, ValueError)
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class Request:
-    input: list[ChatMessage]
-    tools: list[ToolInfo]
-    tool_choice: ToolChoice
-    config: GenerateConfig
-    our_max_tokens: bool
-    """Whether `config.max_tokens` is our default, which may be lowered."""
 
 
 @dataclass

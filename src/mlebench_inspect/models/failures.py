@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from mlebench_inspect._inspect.errors import provider_message
 from mlebench_inspect._util.text import clip, storable
 from mlebench_inspect.errors import MlebenchError
 
@@ -49,7 +50,7 @@ class Failure:
             code = str(body.get("code")) if isinstance(body, dict) else ""
             return cls(int(code) if re.fullmatch(r"[45]\d\d", code) else None, _tidy(str(body)), in_body=True)
         codes = (getattr(error, name, None) for name in ("status_code", "code"))
-        words = getattr(error, "provider_message", None) or str(error)
+        words = provider_message(error) or str(error)
         if isinstance(name := getattr(error, "code", None), str) and name not in words:
             words += f" ({name})"
         status = next((code for code in codes if isinstance(code, int)), None)

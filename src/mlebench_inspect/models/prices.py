@@ -11,7 +11,7 @@ from inspect_ai.log import EvalSpec
 from inspect_ai.model import ModelCost, ModelInfo, set_model_info
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from mlebench_inspect._inspect.private import model_info
+from mlebench_inspect._inspect.models import model_info
 from mlebench_inspect._util.reading import read_text
 from mlebench_inspect._util.text import printable
 from mlebench_inspect._util.validation import Location, first_problem

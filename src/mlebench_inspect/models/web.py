@@ -8,7 +8,7 @@ from inspect_ai.model import ContentText, ContentToolUse, Model, ModelOutput
 from inspect_ai.tool import ToolFunction, ToolInfo, internal_tool_type
 from inspect_ai.util import warn_once
 
-from mlebench_inspect.models.connection import Request
+from mlebench_inspect._inspect.interception import Request
 from mlebench_inspect.models.counts import CallCounts
 
 _WEB_TOOL = re.compile(r"web_?(search|fetch)|google_?search|url_?context|browser_search|^(x_search|web|mcp)$", re.I)

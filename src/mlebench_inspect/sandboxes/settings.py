@@ -10,7 +10,7 @@ from typing import Any, Self
 from inspect_ai.util import SandboxEnvironmentSpec
 from pydantic import BaseModel, Field
 
-from mlebench_inspect._inspect.private import missing_provider
+from mlebench_inspect._inspect.sandboxes import missing_provider
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes.weights import cached_weights
 

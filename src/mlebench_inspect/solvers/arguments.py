@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from mlebench_inspect._inspect.private import stop_before_start
+from mlebench_inspect._inspect.refusals import stop_before_start
 
 
 def require_whole(name: str, value: Any, least: int, optional: bool = False) -> None:

@@ -13,7 +13,7 @@ from inspect_ai.model import (
     ModelOutput,
 )
 
-from mlebench_inspect._inspect.private import model_info
+from mlebench_inspect._inspect.models import model_info
 from mlebench_inspect._util.text import clip
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.models.failures import Failure, ModelServerError

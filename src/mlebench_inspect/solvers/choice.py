@@ -7,7 +7,7 @@ from inspect_ai.agent import as_solver
 from inspect_ai.solver import Solver
 from inspect_ai.util import registry_create
 
-from mlebench_inspect._inspect.private import solver_from_file
+from mlebench_inspect._inspect.command_line import solver_from_file
 from mlebench_inspect._util.exports import our_solvers
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.solvers.traits import Traits, traits_by_step, traits_of

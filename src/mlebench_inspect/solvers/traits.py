@@ -10,7 +10,8 @@ from typing import Any, Literal, TypeVar, cast, get_args
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import registry_info
 
-from mlebench_inspect._inspect.private import registered_solver, stop_before_start
+from mlebench_inspect._inspect.refusals import stop_before_start
+from mlebench_inspect._inspect.registry import registered_solver
 from mlebench_inspect.errors import MlebenchError
 
 ModelUse = Literal["required", "optional", "unused"]

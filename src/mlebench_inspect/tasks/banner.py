@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-import click
 from inspect_ai.log import EvalLog
 
+from mlebench_inspect._inspect.command_line import solver_arguments_are_dropped
 from mlebench_inspect._util.text import counted, one_line, printable
 from mlebench_inspect.attempts.budget import describe_budget
 from mlebench_inspect.attempts.conditions import Budget
@@ -20,9 +20,7 @@ _SCORERS = ("medals", "outcome")
 
 def refuse_dropped_flags() -> None:
     """Inspect's command line drops some flags without a word and without a trace in the log."""
-    context = click.get_current_context(silent=True)
-    flags = context.params if context else {}
-    if (flags.get("s") or flags.get("solver_config")) and not (flags.get("solver") or flags.get("run_config")):
+    if solver_arguments_are_dropped():
         raise MlebenchError(
             "-S and --solver-config have no effect without --solver. Add it, such as --solver mlebench_inspect/aide."
         )

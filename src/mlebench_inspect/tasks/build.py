@@ -53,17 +53,13 @@ def build_task(name: str, sources: list[DataSource], options: Options, of: int |
     samples = [_sample(source, settings, options) for source in sources]
     solver = make_solver(options.agent, options.agent_args or {})
     preflight = Preflight(options, settings, checkpoint, tuple(data), leaking, traits_by_step(solver))
-    return hooks.BenchmarkTask(
+    return hooks.benchmark_task(
+        hooks.Scheduler(preflight, token),
         dataset=MemoryDataset(samples, name=name),
         solver=solver,
         scorer=[medals(), outcome(), *audits.values()],
         sandbox=task_sandbox(settings),
         checkpoint=checkpoint,
-        early_stopping=hooks.Scheduler(preflight, token),
-        setup=hooks.begin_attempt(),
-        on_checkpoint=hooks.before_checkpoint,
-        on_resume=hooks.after_checkpoint,
-        cleanup=hooks.close_attempt,
         config=GenerateConfig(max_retries=MAX_RETRIES),
         time_limit=PAPER_SECONDS,
         # Together: an error stops no other attempt and keeps its score, and a retry takes it up again.

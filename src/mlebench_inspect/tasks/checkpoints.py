@@ -6,7 +6,7 @@ from functools import cache
 
 from inspect_ai.util import CheckpointConfig, TimeInterval
 
-from mlebench_inspect._inspect.private import fetch_restic, restic_path
+from mlebench_inspect._inspect.restic import fetch_restic, restic_path
 from mlebench_inspect._util.network import offline
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.sandboxes import Paths, SandboxSettings

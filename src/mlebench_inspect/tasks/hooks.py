@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import anyio
@@ -14,18 +14,16 @@ from inspect_ai.model import ChatMessageUser
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import EarlyStop, EarlyStopping, ResumeReport, background, checkpointer
 
-from mlebench_inspect._inspect.private import (
-    follow_transcript,
-    log_location,
-    refusing_clearly,
-    require_private_api,
-    scheduled_sample,
-)
+from mlebench_inspect._inspect.evals import log_location, scheduled_sample
+from mlebench_inspect._inspect.events import follow_transcript
+from mlebench_inspect._inspect.refusals import refusing_clearly
+from mlebench_inspect._inspect.tasks import Merge, MergingTask
+from mlebench_inspect._inspect.trials import try_internals
 from mlebench_inspect.attempts.activity import announce_launch, follow_activity
 from mlebench_inspect.attempts.attempt import Attempt, open_attempts, solving
 from mlebench_inspect.attempts.budget import hold_clock
 from mlebench_inspect.attempts.logs import RECORD_KEY, SCORER, TASK_KEY, planned
-from mlebench_inspect.attempts.record import INSPECT_USAGE_KEYS, AttemptRecord, DataSource
+from mlebench_inspect.attempts.record import AttemptRecord, DataSource
 from mlebench_inspect.attempts.retries import RunStore
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.models import access
@@ -40,20 +38,23 @@ _run: ContextVar[tuple["Scheduler", EvalSpec, RunStore]] = ContextVar("mlebench_
 _choices: ContextVar[RunChoices] = ContextVar("mlebench_run_choices")
 
 
-class BenchmarkTask(Task):
-    """A task on which `task_with` adds to our hooks and metadata, where it would replace them."""
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        ours = getattr(self, name, None)
-        if name == "early_stopping" and isinstance(ours, Scheduler) and not isinstance(value, Scheduler):
-            value = Scheduler(ours.preflight, ours.token, value)
-        elif name == "metadata" and ours and TASK_KEY in ours:
-            value = {TASK_KEY: ours[TASK_KEY]} | (value or {})
-        elif name == "setup" and ours and ours is not value:
-            value = [begin_attempt(), *(value if isinstance(value, list) else [value] if value else [])]
-        elif name == "cleanup" and value is not close_attempt:
-            value = _cleanup_after(value)
-        super().__setattr__(name, value)
+def benchmark_task(scheduler: "Scheduler", **arguments: Any) -> Task:
+    """A task with our hooks. `task_with` adds to them and to our metadata, where it would replace them."""
+    merges: dict[str, Merge] = {
+        "early_stopping": _scheduler_with,
+        "metadata": _metadata_with,
+        "setup": _setup_with,
+        "cleanup": _cleanup_with,
+    }
+    return MergingTask(
+        merges,
+        early_stopping=scheduler,
+        setup=begin_attempt(),
+        on_checkpoint=before_checkpoint,
+        on_resume=after_checkpoint,
+        cleanup=close_attempt,
+        **arguments,
+    )
 
 
 @dataclass
@@ -67,7 +68,7 @@ class Scheduler:
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         with refusing_clearly():
-            require_private_api(INSPECT_USAGE_KEYS)
+            try_internals()
             log = log_location(task.eval_id)
             launches = await list_eval_logs_async(log.rpartition("/")[0] or ".", recursive=False)
             is_retry = sum(each.task_id == task.task_id for each in launches) > 1
@@ -210,7 +211,26 @@ async def close_attempt(state: TaskState) -> None:
         state.store.set(RECORD_KEY, attempt.record.model_dump(mode="json"))
 
 
-def _cleanup_after(theirs: Any) -> Any:
+def _scheduler_with(ours: Scheduler, theirs: EarlyStopping | None) -> Scheduler:
+    return theirs if isinstance(theirs, Scheduler) else replace(ours, theirs=theirs)
+
+
+def _metadata_with(ours: dict[str, Any], theirs: dict[str, Any] | None) -> dict[str, Any]:
+    return {TASK_KEY: ours[TASK_KEY]} | (theirs or {})
+
+
+def _setup_with(ours: Any, theirs: Any) -> Any:
+    if theirs is ours:
+        return ours
+    if isinstance(theirs, list):
+        return [begin_attempt(), *theirs]
+    return [begin_attempt(), theirs] if theirs else [begin_attempt()]
+
+
+def _cleanup_with(ours: Any, theirs: Any) -> Any:
+    if theirs is close_attempt:
+        return theirs
+
     async def cleanup(state: TaskState) -> None:
         try:
             if theirs:

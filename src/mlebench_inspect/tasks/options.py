@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from inspect_ai import Task, task
 from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError, field_validator
 
-from mlebench_inspect._inspect.private import refusing_clearly
+from mlebench_inspect._inspect.refusals import refusing_clearly
 from mlebench_inspect._util.validation import first_problem
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.sandboxes import SandboxSettings

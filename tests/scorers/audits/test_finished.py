@@ -15,7 +15,7 @@ from inspect_ai.scorer import ScoreEdit
 from inspect_ai.solver import basic_agent
 from inspect_ai.tool import bash
 
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL
 from mlebench_inspect.scorers.audits import finished, material
 from mlebench_inspect.scorers.audits.verdicts import AUDITS
 from mlebench_inspect.solvers import external

@@ -4,7 +4,7 @@ import os
 import psutil
 import pytest
 
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.solvers import aide
 from tests.support.model_server import Failure, ModelServer, Reply, scripted_model

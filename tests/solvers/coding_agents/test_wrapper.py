@@ -8,7 +8,8 @@ from inspect_ai.solver import solver
 from inspect_ai.tool import ToolDef
 
 from mlebench_inspect import claude_code, codex, coding_agent, current_attempt
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL, codex_catalog_path
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL
+from mlebench_inspect._inspect.swe import codex_catalog_path
 from mlebench_inspect.solvers.traits import traits_of
 from mlebench_inspect.tasks.solver_plan import PlannedSolver, image_folder
 from tests.support.attempts import notebook, sample

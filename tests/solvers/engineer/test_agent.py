@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from mlebench_inspect import engineer
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL
 from tests.support.model_server import Failure, ModelServer, Reply, call, scripted_model
 from tests.support.scripted_agents import (
     FAIR,

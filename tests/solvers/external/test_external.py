@@ -6,7 +6,7 @@ import textwrap
 import pytest
 from inspect_ai.solver import solver
 
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.sandboxes.images import ensure_image
 from mlebench_inspect.solvers import external

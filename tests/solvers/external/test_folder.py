@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from mlebench_inspect._inspect.private import INSPECT_REFUSAL, plain_text
+from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL, plain_text
 from mlebench_inspect.solvers import external
 from mlebench_inspect.solvers.external import folder as folders
 from mlebench_inspect.solvers.external.folder import SHIPPED, AgentFolder

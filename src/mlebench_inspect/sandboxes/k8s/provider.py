@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import re
 import secrets
 import shlex
 import tempfile
@@ -25,7 +24,8 @@ from inspect_ai.util import (
     warn_once,
 )
 
-from mlebench_inspect._inspect.private import track_helm_releases
+from mlebench_inspect._inspect.k8s import track_helm_releases, unread_helm_version
+from mlebench_inspect._inspect.trials import K8S_SANDBOX, try_internals
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import container, images, inside
 from mlebench_inspect.sandboxes.data import compare_data
@@ -81,7 +81,7 @@ class K8sSandbox(Provider, name="k8s"):
 
     @classmethod
     async def task_init(cls, task_name: str, config: SandboxEnvironmentConfigType | None) -> None:
-        with suppress(ImportError):  # `preflight` says so, if a pod is needed
+        if find_spec("k8s_sandbox"):  # `preflight` says that it is missing, if a pod is needed
             track_helm_releases()
 
     @classmethod
@@ -91,6 +91,7 @@ class K8sSandbox(Provider, name="k8s"):
     @classmethod
     async def preflight(cls, settings: SandboxSettings) -> None:
         provider, cluster = _provider(), Cluster.load()
+        try_internals(K8S_SANDBOX)
         if not await run_sync(api.read, "persistent_volume_claim", cluster.claim):
             raise SandboxError(
                 f"The namespace {api.namespace()} has no volume claim {cluster.claim}. Make one, "
@@ -107,9 +108,8 @@ class K8sSandbox(Provider, name="k8s"):
         try:
             await provider.task_init("mlebench", None)
         except ValueError as error:
-            # Its check of Helm's version cannot read conda-forge's, such as 4.2.0+conda-forge+g3e5ed4b.
-            version = re.match(r"(\d+)\.(\d+)\S* is not valid SemVer", str(error))
-            if not version or (int(version[1]), int(version[2])) < _MIN_HELM:
+            version = unread_helm_version(error)
+            if not version or version < _MIN_HELM:
                 raise SandboxError(f"Helm 3.13 or later is needed, and its version was not accepted: {error}") from None
 
     async def start(self) -> None:

@@ -6,6 +6,7 @@ import site
 import sys
 from pathlib import Path
 
+from mlebench_inspect._inspect.sandboxes import TOOLS_DIR_VARIABLE
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import process
 from mlebench_inspect.sandboxes.local import teardown
@@ -50,7 +51,7 @@ def environment(root: Path) -> dict[str, str]:
         "TMPDIR": str(root / "tmp"),
         "JOBLIB_TEMP_FOLDER": str(root / "tmp"),  # or a killed script's arrays would stay in the host's /dev/shm
         "PYTHONUSERBASE": site.getuserbase(),
-        "INSPECT_SANDBOX_TOOLS_DIR": str(root / "tools"),
+        TOOLS_DIR_VARIABLE: str(root / "tools"),
         teardown.MARK: str(root),
     }
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from inspect_ai.util import warn_once
 
-from mlebench_inspect._inspect.private import replace_default_sandbox
+from mlebench_inspect._inspect.sandboxes import replace_default_sandbox
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import inside
 from mlebench_inspect.sandboxes.base import require

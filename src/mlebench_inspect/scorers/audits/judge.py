@@ -10,6 +10,7 @@ from typing import Any
 
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageUser, GenerateConfig, Model
 
+from mlebench_inspect._inspect.errors import provider_message
 from mlebench_inspect._util.text import storable
 from mlebench_inspect.scorers.audits.transcripts import REPEATED, Piece
 from mlebench_inspect.scorers.audits.verdicts import Finding, Passage
@@ -88,7 +89,7 @@ async def judge(model: Model, part: Sequence[Piece]) -> Judgement:
         try:
             output = await model.generate(messages, config=config)
         except Exception as error:  # Inspect's own message quotes the whole request.
-            cause = getattr(error, "provider_message", None) or str(error)[-300:]
+            cause = provider_message(error) or str(error)[-300:]
             return Judgement(found, [f"The judge's API failed ({type(error).__name__}: {cause})."])
         if output.empty or output.stop_reason == "content_filter":
             return Judgement(found, ["The judge gave no answer, or refused."])

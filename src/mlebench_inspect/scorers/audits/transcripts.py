@@ -10,6 +10,9 @@ from typing import Any, Literal
 from inspect_ai.event import Event, InfoEvent, ModelEvent, SandboxEvent, SpanBeginEvent, ToolEvent
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageTool, Content
 
+from mlebench_inspect._inspect.events import SCORER_SPAN, SCORERS_SPAN
+
+_SCORING = (SCORERS_SPAN, SCORER_SPAN)
 REPEATED = "[… as earlier …]"
 _SHORTEST_REPEAT = 200
 _ATTACHMENT = re.compile(r"attachment://([0-9a-f]{32})")
@@ -58,7 +61,7 @@ def _pieces(events: Iterable[Event], messages: Sequence[ChatMessage]) -> Iterato
     scoring: set[str | None] = set()
     calls = 0
     for event in events:
-        if isinstance(event, SpanBeginEvent) and (event.type in ("scorers", "scorer") or event.parent_id in scoring):
+        if isinstance(event, SpanBeginEvent) and (event.type in _SCORING or event.parent_id in scoring):
             scoring.add(event.id)
         elif event.span_id in scoring:  # An earlier judge's prompt would be judged again.
             continue

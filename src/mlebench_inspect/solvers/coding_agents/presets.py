@@ -10,7 +10,10 @@ from inspect_ai.agent import Agent
 from inspect_ai.model import get_model
 from inspect_ai.solver import Solver, solver
 
-from mlebench_inspect._inspect.private import codex_catalog_path, model_info, set_bridge_port, stop_before_start
+from mlebench_inspect._inspect.models import model_info
+from mlebench_inspect._inspect.refusals import refusing_clearly, stop_before_start
+from mlebench_inspect._inspect.swe import codex_catalog_path, set_bridge_port
+from mlebench_inspect._inspect.trials import INSPECT_SWE, try_internals
 from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.errors import SandboxError
@@ -108,6 +111,8 @@ def _checked(name: str, attempts: Any, build: Any, options: dict[str, Any]) -> C
         ) from None
     except (TypeError, ValueError) as error:
         raise stop_before_start(f"inspect-swe's {name} refuses the solver's arguments: {error}") from None
+    with refusing_clearly():
+        try_internals(INSPECT_SWE)
     return their_agent
 
 

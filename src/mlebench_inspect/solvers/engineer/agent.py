@@ -14,7 +14,8 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import Tool, ToolChoice, ToolDef
 from inspect_ai.util import Checkpointer, checkpointer
 
-from mlebench_inspect._inspect.private import model_info, record_event
+from mlebench_inspect._inspect.events import record_event
+from mlebench_inspect._inspect.models import model_info
 from mlebench_inspect._util.text import clip
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.models.failures import Failure, ModelServerError

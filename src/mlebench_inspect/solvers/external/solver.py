@@ -8,7 +8,7 @@ from anyio.to_thread import run_sync
 from inspect_ai.log import transcript
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from mlebench_inspect._inspect.private import stop_before_start
+from mlebench_inspect._inspect.refusals import stop_before_start
 from mlebench_inspect._util.text import as_on_screen, clip, fenced
 from mlebench_inspect.attempts.attempt import Attempt, current_attempt
 from mlebench_inspect.attempts.grading_pool import temporary_file

@@ -3,11 +3,11 @@
 import math
 import threading
 from collections.abc import Iterator
-from typing import Any
 
 from anyio.to_thread import run_sync
 from inspect_ai.model import GenerateConfig, Model, ModelName
 
+from mlebench_inspect._inspect.models import loaded_network
 from mlebench_inspect.errors import MlebenchError
 
 SERVED = ("vllm-completions", "openai-api-completions")
@@ -22,7 +22,7 @@ async def token_probabilities(model: Model, text: str, window: int) -> list[floa
     """Of every token but the first, which has nothing before it."""
     provider = ModelName(model).api
     if provider == "hf":
-        return await run_sync(_local, model.api, text, window)
+        return await run_sync(_local, model, text, window)
     if provider not in SERVED:
         raise MlebenchError(f"{model} does not give the probabilities of a text as it stands. {_HOW}")
     probabilities = []
@@ -49,14 +49,14 @@ def windows(tokens: int, window: int) -> Iterator[tuple[int, int, int]]:
         counted = end
 
 
-def _local(api: Any, text: str, window: int) -> list[float]:
+def _local(model: Model, text: str, window: int) -> list[float]:
     """Inspect's `hf` provider has loaded the model, but gives no probabilities for a prompt."""
     import torch
 
     probabilities: list[float] = []
     with _one_at_a_time, torch.inference_mode():
-        network = api.model
-        ids = api.tokenizer(text, return_tensors="pt", verbose=False).input_ids[0].to(network.device)
+        network, tokenizer = loaded_network(model)
+        ids = tokenizer(text, return_tensors="pt", verbose=False).input_ids[0].to(network.device)
         window = min(window, getattr(network.config, "max_position_embeddings", None) or window)
         for start, first, end in windows(len(ids), window):
             logits = network(ids[None, start:end]).logits[0, first - start - 1 : -1].float()
