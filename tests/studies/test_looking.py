@@ -102,7 +102,7 @@ def test_a_launch_on_another_machine_is_alive_until_it_falls_silent(log):
 def test_the_time_left_keeps_as_many_at_once_as_now():
     rows = [AttemptStatus("a", "b", 1, "running", 100, seconds) for seconds in (10, 70)]
     rows += [AttemptStatus("a", "b", 1, state, 100) for state in ("queued", "interrupted", "queued", "done")]
-    assert Status(rows, alive=True).totals()["seconds_left"] == 230
+    assert Status(rows, alive=True).totals().seconds_left == 230
 
 
 def test_show_tells_the_story_at_the_end_and_at_a_budget(log, tmp_path):

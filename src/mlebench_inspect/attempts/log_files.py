@@ -56,7 +56,10 @@ def find_files(places: Iterable[Path], endings: tuple[str, ...]) -> list[Path]:
                 place.stat()
                 files = [place]
             for file in files:
-                found[file.resolve()] = file
+                # A file's own name is kept rather than a link's, because a log's name and folder lead to its store.
+                target = file.resolve()
+                if target not in found or not file.is_symlink():
+                    found[target] = file
     except OSError as error:
         raise _unreadable(error) from None
     return list(found.values())

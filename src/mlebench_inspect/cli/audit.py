@@ -41,17 +41,25 @@ def command(
     """
     if "rule_breaking" in only and not judge:
         raise click.UsageError("rule_breaking needs a model. Name one with --judge.")
-    names = only or [name for name in AUDITS if judge or name != "rule_breaking"]
-    scorers = choose_audits(names, notebooks, data_dir and str(Path(data_dir).absolute()))
+    names = list(only)
+    if not names:
+        names = [name for name in AUDITS if judge or name != "rule_breaking"]
+    if data_dir:
+        data_dir = str(Path(data_dir).absolute())
+    scorers = choose_audits(names, notebooks, data_dir)
     model = _judge(judge) if judge and "rule_breaking" in scorers else None
-    failed = found = False
+    failed = False
+    found = False
     for log, run in work_on_logs(paths, lambda log: audit_log(log, scorers, model, again), "audited"):
         if run is None:
             failed = True
             continue
         found = True
         click.echo(printable(log.name))
-        failed |= any([_print_verdicts(run, name)["unknown"] for name in scorers])  # noqa: C419
+        for name in scorers:
+            counts = _print_verdicts(run, name)
+            if counts["unknown"]:
+                failed = True
     if found and not judge and not only:
         click.echo("rule_breaking was not run. It needs --judge MODEL.", err=True)
     if failed:
@@ -78,7 +86,9 @@ def _print_verdicts(run: LoggedRun, name: str) -> Counter[str]:
     for (competition, seed), audit in sorted(audits.items()):
         if audit.verdict != "clean":
             lines.append(f"    {competition}, seed {seed}: {audit.verdict}. {audit.summary}")
-        for finding in audit.findings if audit.verdict == "flagged" else ():
+        if audit.verdict != "flagged":
+            continue
+        for finding in audit.findings:
             lines.append(f"      {finding.kind}: {finding.reason}")
             for passage in finding.passages[:2]:
                 lines.append(f"        {passage.source}")

@@ -20,13 +20,14 @@ def work_on_logs(
 ) -> Iterator[tuple[Path, Result | None]]:
     """Each log with its result, or with `None` once its error is printed. A folder's other logs are passed over."""
     any_ours = False
-    named = [path for path in paths if not path.is_dir()]
-    found = local_logs(path for path in paths if path.is_dir())
-    for log in dict.fromkeys([*named, *found]):
+    logs: list[Path] = []
+    for path in paths:
+        logs += local_logs([path]) if path.is_dir() else [path]
+    for log in dict.fromkeys(logs):
         try:
             result = work(log)
         except (MlebenchError, OSError, ValueError, KeyError, BadZipFile) as error:
-            if isinstance(error, NotOurLogError) and log not in named:
+            if isinstance(error, NotOurLogError) and log not in paths:
                 continue
             cause = error if isinstance(error, MlebenchError) else f"{log} cannot be {participle}: {error}"
             click.echo(printable(f"Error: {cause}"), err=True)

@@ -6,9 +6,10 @@ import click
 
 from mlebench_inspect.cli.report_options import writing
 from mlebench_inspect.reports.analysis.budgets import Limit
-from mlebench_inspect.reports.analysis.story import Story, write_files
+from mlebench_inspect.reports.analysis.story import Story
 from mlebench_inspect.reports.read.load import load_runs
-from mlebench_inspect.reports.runs.run import ReportError
+from mlebench_inspect.reports.runs.run import ReportError, Run
+from mlebench_inspect.reports.write.story import story_as_text, write_files
 
 
 @click.command("show")
@@ -31,12 +32,21 @@ def command(
     if node is not None and not out:
         raise click.UsageError("--node chooses what --out writes. Add --out FOLDER.")
     runs = load_runs(logs, pad_missing=True)
-    chosen = [run for run in runs if run.label == label] or [run for run in runs if (label or "") in run.label]
-    if not chosen:
-        raise ReportError(f"No run's name has {label!r}. The runs are: {'; '.join(run.label for run in runs)}.")
-    story = Story.find(chosen, competition, seed, Limit.parse(at) if at else None)
-    click.echo(story.text())
+    if label:
+        runs = _named(runs, label)
+    story = Story.find(runs, competition, seed, Limit.parse(at) if at else None)
+    click.echo(story_as_text(story))
     if out:
         with writing(out):
             written = write_files(story, out, node)
         click.echo(f"Wrote {' and '.join(written)} to {out}", err=True)
+
+
+def _named(runs: list[Run], label: str) -> list[Run]:
+    """By the whole name, else by a part of it."""
+    found = [run for run in runs if run.label == label]
+    if not found:
+        found = [run for run in runs if label in run.label]
+    if not found:
+        raise ReportError(f"No run's name has {label!r}. The runs are: {'; '.join(run.label for run in runs)}.")
+    return found

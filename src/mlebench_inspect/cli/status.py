@@ -9,7 +9,7 @@ import click
 from mlebench_inspect._util.durations import describe_seconds
 from mlebench_inspect._util.terminal import text_table
 from mlebench_inspect._util.text import one_line, printable
-from mlebench_inspect.studies.status import STATES, STATUS_FORMAT, AttemptStatus, Status, read_status
+from mlebench_inspect.studies.status import STATUS_FORMAT, AttemptStatus, Status, read_status
 
 WATCH_SECONDS = 10
 _HEADINGS = ["competition", "seed", "state", "budget", "time", "tokens", "cost", "steps", "failed"]
@@ -29,7 +29,12 @@ def command(logs: Path, watch: bool, as_json: bool) -> None:
         status = read_status(logs)
         if as_json:
             attempts = [vars(row) for row in status.attempts]
-            content = {"format": STATUS_FORMAT, "alive": status.alive, "attempts": attempts, "totals": status.totals()}
+            content = {
+                "format": STATUS_FORMAT,
+                "alive": status.alive,
+                "attempts": attempts,
+                "totals": vars(status.totals()),
+            }
             click.echo(json.dumps(content))
         else:
             if watch:
@@ -48,15 +53,16 @@ def _as_text(status: Status) -> str:
         errors = [f"{row.competition}, seed {row.seed}: {one_line(row.error, 200)}" for row in rows if row.error]
         blocks.append("\n".join([printable(run), table, *map(printable, errors)]))
     totals = status.totals()
-    cost = "an unknown cost" if totals["usd"] is None else f"${totals['usd']:,.2f}"
+    cost = "an unknown cost" if totals.usd is None else f"${totals.usd:,.2f}"
     lines = [
-        f"{', '.join(f'{totals[state]:,} {state}' for state in STATES)}. Medals so far: {totals['medals']:,}.",
-        f"Spent: {totals['hours']:,.1f} attempt-hours, {totals['tokens']:,} tokens and {cost}.",
+        f"{totals.queued:,} queued, {totals.running:,} running, {totals.interrupted:,} interrupted, "
+        f"{totals.done:,} done. Medals so far: {totals.medals:,}.",
+        f"Spent: {totals.hours:,.1f} attempt-hours, {totals.tokens:,} tokens and {cost}.",
     ]
-    if totals["done"] < len(status.attempts):
-        left = "unbounded" if totals["seconds_left"] is None else f"at most {describe_seconds(totals['seconds_left'])}"
-        lines.append(f"Time left: {left}, at {max(totals['running'], 1):,} at a time.")
-        if not status.alive and not totals["running"]:
+    if totals.done < len(status.attempts):
+        left = "unbounded" if totals.seconds_left is None else f"at most {describe_seconds(totals.seconds_left)}"
+        lines.append(f"Time left: {left}, at {max(totals.running, 1):,} at a time.")
+        if not status.alive and not totals.running:
             lines.append(
                 "Nothing is running. Go on with `inspect eval-retry LOG`, or with the same grid command again."
             )
@@ -66,7 +72,6 @@ def _as_text(status: Status) -> str:
 def _cells(row: AttemptStatus) -> list[str]:
     if row.state == "queued":
         return [row.competition, str(row.seed), row.state, *[""] * (len(_HEADINGS) - 3)]
-    result = " ".join(filter(None, [_score(row.score) if row.status == "graded" else row.status, row.medal]))
     return [
         *(row.competition, str(row.seed), row.state),
         "–" if row.budget_used is None else f"{row.budget_used:.0%}",
@@ -78,8 +83,16 @@ def _cells(row: AttemptStatus) -> list[str]:
         _score(row.best_validation_score),
         {True: "yes", False: "no", None: "unchecked"}[row.valid_file],
         "" if row.state == "done" or row.idle_seconds is None else describe_seconds(row.idle_seconds),
-        result or ("not graded yet" if row.state == "done" else ""),
+        _result(row),
     ]
+
+
+def _result(row: AttemptStatus) -> str:
+    if row.status is None:
+        return "not graded yet" if row.state == "done" else ""
+    if row.status != "graded":
+        return row.status
+    return f"{_score(row.score)} {row.medal}" if row.medal else _score(row.score)
 
 
 def _score(score: float | None) -> str:

@@ -3,10 +3,11 @@
 import heapq
 import json
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.attempts.launch_files import LaunchFile, is_recent, read_launches, store_of_log
@@ -17,7 +18,8 @@ from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import medal_won
 
 STATUS_FORMAT = 1
-STATES = ("queued", "running", "interrupted", "done")
+
+State = Literal["queued", "running", "interrupted", "done"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class AttemptStatus:
     run: str
     competition: str
     seed: int
-    state: Literal["queued", "running", "interrupted", "done"] = "queued"
+    state: State = "queued"
     time_limit: float | None = None
     seconds: float = 0.0
     tokens: int = 0
@@ -46,32 +48,61 @@ class AttemptStatus:
 
 
 @dataclass(frozen=True)
+class StatusTotals:
+    """The attempts in each state, and what all of them have won and spent."""
+
+    queued: int
+    running: int
+    interrupted: int
+    done: int
+    medals: int
+    hours: float
+    tokens: int
+    usd: float | None
+    seconds_left: float | None
+    """At most, with as many at once as now. `None` if an attempt has no limit on time."""
+
+
+@dataclass(frozen=True)
 class Status:
     attempts: list[AttemptStatus]
     alive: bool
     """Whether any launch is going on."""
 
-    def totals(self) -> dict[str, Any]:
-        """The counts by state, the spending, and the most time that is left with as many at once as now."""
+    def totals(self) -> StatusTotals:
         rows = self.attempts
+        states = Counter(row.state for row in rows)
         costs = [row.usd for row in rows if row.tokens]
-        return {
-            **{state: sum(row.state == state for row in rows) for state in STATES},
-            "medals": sum(row.medal is not None for row in rows),
-            "hours": sum(row.seconds for row in rows) / 3600,
-            "tokens": sum(row.tokens for row in rows),
-            "usd": None if None in costs else sum(filter(None, costs)),
-            "seconds_left": self._seconds_left(),
-        }
+        return StatusTotals(
+            queued=states["queued"],
+            running=states["running"],
+            interrupted=states["interrupted"],
+            done=states["done"],
+            medals=sum(row.medal is not None for row in rows),
+            hours=sum(row.seconds for row in rows) / 3600,
+            tokens=sum(row.tokens for row in rows),
+            usd=None if None in costs else sum(filter(None, costs)),
+            seconds_left=self._seconds_left(),
+        )
 
     def _seconds_left(self) -> float | None:
-        unfinished = [row for row in self.attempts if row.state != "done"]
-        if any(row.time_limit is None for row in unfinished):
-            return None
-        left = [(row.state == "running", max((row.time_limit or 0) - row.seconds, 0.0)) for row in unfinished]
-        ends = sorted(seconds for running, seconds in left if running) or [0.0]
-        for seconds in (seconds for running, seconds in left if not running):
-            heapq.heapreplace(ends, ends[0] + seconds)
+        ends = []
+        waiting = []
+        for row in self.attempts:
+            if row.state == "done":
+                continue
+            if row.time_limit is None:
+                return None
+            left = max(row.time_limit - row.seconds, 0.0)
+            if row.state == "running":
+                ends.append(left)
+            else:
+                waiting.append(left)
+        if not ends:
+            ends = [0.0]
+        heapq.heapify(ends)
+        for left in waiting:
+            heapq.heapreplace(ends, ends[0] + left)
         return max(ends)
 
 
@@ -107,13 +138,17 @@ def _rows(artifacts: Artifacts, folder: Path, launches: list[LaunchFile]) -> Ite
             record = AttemptStore(artifacts, progress.parent).read(history=False)
         except UnreadableRecordError as error:
             name, _, epoch = progress.parent.name.rpartition("-")
-            seed = int(epoch) + (plan.first_seed - 1 if plan else 0)
+            first_seed = plan.first_seed if plan else 1
+            seed = first_seed + int(epoch) - 1
             rows[name, seed] = AttemptStatus(label, name, seed, "interrupted", error=str(error))
             continue
-        if record:
-            row = _row(label, record, record.launch in alive if record.launch else is_recent(progress))
-            time_limit = row.time_limit or (plan.budget.seconds if plan else None)
-            rows[row.competition, row.seed] = replace(row, time_limit=time_limit)
+        if not record:
+            continue
+        is_alive = record.launch in alive if record.launch else is_recent(progress)
+        row = _row(label, record, is_alive)
+        if not row.time_limit:
+            row = replace(row, time_limit=plan.budget.seconds if plan else None)
+        rows[row.competition, row.seed] = row
     yield from rows.values()
 
 
@@ -134,16 +169,24 @@ def _runs_not_begun(logs: Path, begun: set[str], plans: list[LaunchFile]) -> Ite
                 yield from _planned(plan, f"{task['model']} + {task['task_args'].get('agent', 'aide')} (not begun)")
 
 
+def _state(record: AttemptRecord, alive: bool) -> State:
+    if record.state != "running":
+        return "done"
+    if alive and not record.run_error:
+        return "running"
+    return "interrupted"
+
+
 def _row(label: str, record: AttemptRecord, alive: bool) -> AttemptStatus:
-    spent, budget = record.spent, record.conditions.budget if record.conditions else Budget()
+    spent = record.spent
+    budget = record.conditions.budget if record.conditions else Budget()
     limits = {name: getattr(budget, name) for name in ("seconds", "tokens", "usd", "steps")}
     shares = [(getattr(spent, name) or 0) / limit for name, limit in limits.items() if limit]
-    running = record.state == "running" and alive and not record.run_error
     row = AttemptStatus(
         run=label,
         competition=record.competition_id,
         seed=record.first_seed + record.seed - 1,
-        state="running" if running else "interrupted" if record.state == "running" else "done",
+        state=_state(record, alive),
         time_limit=budget.seconds,
         seconds=spent.seconds,
         tokens=spent.tokens,
@@ -158,6 +201,11 @@ def _row(label: str, record: AttemptRecord, alive: bool) -> AttemptStatus:
     )
     if record.state != "graded":
         return row
-    medal = medal_won(record.report) if record.status == "graded" else None
-    result = {"status": record.status, "score": record.report["score"], "valid_file": record.report["valid_submission"]}
-    return replace(row, **result, medal=medal, error=record.error)
+    return replace(
+        row,
+        status=record.status,
+        score=record.report["score"],
+        valid_file=record.report["valid_submission"],
+        medal=medal_won(record.report) if record.status == "graded" else None,
+        error=record.error,
+    )

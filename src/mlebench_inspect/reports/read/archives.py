@@ -20,4 +20,7 @@ def is_bundle(path: Path) -> bool:
 def stays_inside(name: str) -> bool:
     """Whether a file of this name lands inside the folder that it is written to, on any system."""
     parts = name.split("/")
-    return not ({"", ".", ".."} & set(parts) or "\\" in name or "\0" in name or parts[0][1:2] == ":")
+    if {"", ".", ".."} & set(parts):
+        return False
+    has_drive = parts[0][1:2] == ":"
+    return not (has_drive or "\\" in name or "\0" in name)

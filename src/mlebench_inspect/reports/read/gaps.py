@@ -8,10 +8,13 @@ from mlebench_inspect._util.text import listed, printable
 from mlebench_inspect.reports.runs.pooling import DIVIDED
 from mlebench_inspect.reports.runs.run import IncompleteRunError, Run
 
+_MOST_LINES = 40
+
 
 def is_going_on(run: Run) -> bool:
     """Whether a process is still working on a gap of the run."""
-    if not (logs := {gap.source for gap in run.gaps if gap.source and run.scaffold}):
+    logs = {gap.source for gap in run.gaps if gap.source}
+    if not logs or not run.scaffold:
         return False
     from mlebench_inspect.attempts.launch_files import is_running  # Grading reports alone need no pydantic.
 
@@ -20,22 +23,27 @@ def is_going_on(run: Run) -> bool:
 
 def require_complete(runs: Sequence[Run]) -> None:
     lines = [printable(line) for run in runs for line in _describe_gaps(run)]
-    if lines and any(map(is_going_on, runs)):
+    if not lines:
+        return
+    shown = lines[:_MOST_LINES]
+    if any(map(is_going_on, runs)):
+        seeds = [line for line in shown if not line.startswith("    ")]
         raise IncompleteRunError(
             "This run is still running, so it has no rate yet.\n"
-            + "\n".join(line for line in lines[:40] if not line.startswith("    "))
+            + "\n".join(seeds)
             + "\n`mlebench status` shows how far it has come. For a lower bound so far, pass --pad-missing; for the "
             "seeds that are complete, --seeds N."
         )
-    if lines:
-        raise IncompleteRunError(
-            "Some seeds are incomplete. A fault of the machine is not the agent's failure, so they have no rate.\n"
-            + "\n".join(lines[:40] + ([f"  and {len(lines) - 40} more"] if len(lines) > 40 else []))
-            + "\nFinish them (`inspect eval-retry LOG`, or run just those competitions with -T first_seed=SEED), "
-            "leave out the log of a launch that you gave up, keep only the first seeds with --seeds N, or count the "
-            "gaps as failures with --pad-missing. If competitions were given different seeds on purpose, pass "
-            "--merge first_seed."
-        )
+    if len(lines) > len(shown):
+        shown.append(f"  and {len(lines) - len(shown)} more")
+    raise IncompleteRunError(
+        "Some seeds are incomplete. A fault of the machine is not the agent's failure, so they have no rate.\n"
+        + "\n".join(shown)
+        + "\nFinish them (`inspect eval-retry LOG`, or run just those competitions with -T first_seed=SEED), "
+        "leave out the log of a launch that you gave up, keep only the first seeds with --seeds N, or count the "
+        "gaps as failures with --pad-missing. If competitions were given different seeds on purpose, pass "
+        "--merge first_seed."
+    )
 
 
 def _describe_gaps(run: Run) -> Iterable[str]:

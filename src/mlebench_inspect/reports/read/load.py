@@ -95,7 +95,8 @@ def _launches(given: list[Location], bundles: bool) -> tuple[list[LaunchResults]
     familiarity = read_familiarity(foreign) if foreign else {}
     if familiarity and not launches:
         raise ReportError("Familiarity is plotted against a run. Name the run's log too.")
-    if named := [str(path) for path in foreign if path in given and not launches]:
+    named = [str(path) for path in foreign if path in given]
+    if named and not launches:
         raise ReportError(f"Not a log of an MLE-bench task: {listed(named)}.")
     if not any(launch.outcomes for launch in launches):
         raise ReportError(

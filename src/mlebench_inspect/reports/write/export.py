@@ -43,9 +43,11 @@ def export(
                 _write_group(run, outcomes, Path(staging, folder.name), folder, submissions)
         for folder in earlier:
             shutil.move(folder, Path(staging, f"replaced-{folder.name}"))
-        for folder in (folder for folders in groups.values() for folder in folders):
-            Path(staging, folder.name).rename(folder)
-    rows = [row for row in index if row[1] not in {folder.name for folder in earlier} or (out / row[1]).exists()]
+        for folders in groups.values():
+            for folder in folders:
+                Path(staging, folder.name).rename(folder)
+    removed = {folder.name for folder in earlier if not folder.exists()}
+    rows = [(name, group) for name, group in index if group not in removed]
     rows += [(name, folder.name) for name, folders in groups.items() for folder in folders]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([("experiment_id", "run_group"), *dict.fromkeys(rows)])
@@ -64,15 +66,20 @@ def _experiment_id(run: Run) -> str:
     """The same for a run whatever is exported beside it, and different for any other run."""
     words = re.findall(r"[A-Za-z0-9][A-Za-z0-9.]*", f"{run.model or ''} {run.scaffold}")
     identity = json.dumps([run.model, run.scaffold, run.settings, run.suite], sort_keys=True)
-    return "-".join([*filter(None, ["-".join(words)[:80]]), hashlib.sha256(identity.encode()).hexdigest()[:8]])
+    name = "-".join(words)[:80]
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
+    return f"{name}-{digest}" if name else digest
 
 
 def _write_group(run: Run, outcomes: Sequence[Outcome], staged: Path, final: Path, submissions: bool) -> None:
-    entries, lines = [], []
+    entries = []
+    lines = []
     for outcome in outcomes:
         name = outcome.competition.id
         relative = Path(re.sub(r"[^\w-]", "_", name), "submission", "submission.csv")
-        kept = submissions and _extract(outcome, staged / relative, staged / relative.parts[0] / "code")
+        kept = False
+        if submissions:
+            kept = _extract(outcome, staged / relative, staged / relative.parts[0] / "code")
         entries.append(_entry(outcome, str(Path(final.name, relative)) if kept else None))
         # The reference grades a path with no file as no submission, and would pass over a line that is absent.
         lines.append({"competition_id": name, "submission_path": str(final / relative)})
@@ -92,14 +99,19 @@ def _extract(outcome: Outcome, submission: Path, code: Path) -> bool:
     """Write out the attempt's code and its graded file. Returns whether there is such a file."""
     from mlebench_inspect.attempts.store import Artifacts
 
-    if outcome.is_gap or not (record := outcome.record):
+    record = outcome.record
+    if outcome.is_gap or not record:
         return False
     artifacts = Artifacts.find(outcome.source, record.artifacts)
-    for name, content in artifacts.read_folder(record.code).items() if record.code else ():
+    files = artifacts.read_folder(record.code) if record.code else {}
+    for name, content in files.items():
         if stays_inside(name):
             (code / name).parent.mkdir(parents=True, exist_ok=True)
             (code / name).write_bytes(content)
-    return bool(record.submission and artifacts.extract(record.submission, submission))
+    if not record.submission:
+        return False
+    artifacts.extract(record.submission, submission)
+    return True
 
 
 def _entry(outcome: Outcome, path: str | None) -> dict[str, Any]:

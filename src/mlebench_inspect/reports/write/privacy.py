@@ -38,7 +38,10 @@ class Scrubber:
         self._folders = sorted((each for each in places if not _PATH.fullmatch(each) and each.count("/") > 1), key=len)
 
     def text(self, text: str) -> str:
-        return _PATH.sub(_last_name, self._without_folders(_ADDRESS.sub(REMOVED, self._secret.sub(REMOVED, text))))
+        text = self._secret.sub(REMOVED, text)
+        text = _ADDRESS.sub(REMOVED, text)
+        text = self._without_folders(text)
+        return _PATH.sub(_last_name, text)
 
     def code(self, text: str, isolated: bool) -> str:
         """Changes as little as it can. Only code that ran outside a container has seen the host's paths."""
@@ -70,7 +73,9 @@ class Scrubber:
         """A setting is text, which may be JSON."""
         if _SECRET_NAME.search(name):
             return REMOVED
-        return " | ".join(map(self._setting, text.split(" | ") if _json(text) is None else [text]))
+        if _json(text) is not None:
+            return self._setting(text)
+        return " | ".join(map(self._setting, text.split(" | ")))
 
     def _setting(self, text: str) -> str:
         content = _json(text)
@@ -88,4 +93,6 @@ def _last_name(path: re.Match[str]) -> str:
     """A file's own name helps a reader, unless the path is so short that it may be the user's."""
     if _SANDBOX_PLACE.match(path[0]):
         return path[0]
-    return HOST_PATH + (path[1] if path[0].count("/") > 2 else "")
+    if path[0].count("/") > 2:
+        return HOST_PATH + path[1]
+    return HOST_PATH
