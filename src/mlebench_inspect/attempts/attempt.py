@@ -87,7 +87,7 @@ class Attempt:
         self.artifacts = store.artifacts
         self.meter = Meter(self.record, token_kind, steps, on_step=self._save_spending)
         self._store, self._keep_sandbox = store, keep_sandbox
-        self.calls = ModelCalls(self.record.model_calls)
+        self.calls = ModelCalls(self.record.model_calls, self.seed)
         self._saved = self.record.spent
         self._folder_in_use: FolderInUse | None = None
         self._solving = self._begun = False

@@ -84,19 +84,6 @@ class Usage(BaseModel):
     by_role: dict[str, Tokens] = Field(default_factory=dict)
 
 
-INSPECT_USAGE_KEYS = {
-    "seconds": "time_elapsed",
-    "working_seconds": "working_elapsed",
-    "waiting_seconds": "working_waiting",
-    "turns": "turns",
-    "usd": "cost",
-    "tokens": "token_usage",
-    "by_model": "model_usage",
-    "by_role": "role_usage",
-}
-"""What Inspect's checkpoints call each field of `Usage`, as records of format 1 did."""
-
-
 class Snapshot(BaseModel):
     """The submission and the code at one moment, by their hashes in the artifact store."""
 

@@ -12,6 +12,7 @@ from mlebench_inspect.models import access
 from mlebench_inspect.models.connection import Connection, Fault
 from mlebench_inspect.models.counts import NOTE_PREFIX, CallCounts
 from mlebench_inspect.models.failures import ModelOutageError, ModelServerError
+from mlebench_inspect.models.sampling import with_own_seed
 from mlebench_inspect.models.web import notice_web, withhold_web
 
 MAX_TOKENS = 32_000
@@ -26,9 +27,11 @@ class ModelCalls:
 
     Args:
         counts: The record's counts by model, which this keeps up to date.
+        seed: Which seed of its run the attempt is, from 1.
     """
 
-    def __init__(self, counts: dict[str, CallCounts]) -> None:
+    def __init__(self, counts: dict[str, CallCounts], seed: int) -> None:
+        self._seed = seed
         self._counts = counts
         self._connections: dict[str, Connection] = {}
         self._latest: Connection | None = None
@@ -91,6 +94,7 @@ class ModelCalls:
         if self._first_sent is None:
             self._first_sent = monotonic()
         earlier = connection.fault
+        request.config = with_own_seed(request.config, self._seed)
         if self.offline:
             withhold_web(model, request, connection.counts)
         try:

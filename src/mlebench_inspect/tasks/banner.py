@@ -12,6 +12,7 @@ from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.attempts.logs import planned
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.models.prices import price_of
+from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE
 from mlebench_inspect.tasks.options import DEFAULT_AGENT
 from mlebench_inspect.tasks.solver_plan import NO_MODEL, OURS, PlannedSolver
 
@@ -102,9 +103,21 @@ def _without_effect(
     own_temperature = any(each.name.startswith(OURS) and "temperature" in each.passed for each in solvers)
     if own_temperature and spec.model_generate_config.temperature is not None:
         likely.append("-S temperature has no effect on the model under test, because --temperature wins.")
+    if _asks_for_cache(header):
+        likely.append("--cache has no effect on an attempt's model calls, because each seed must be a new draw.")
     if given["prices"] and spec.model != NO_MODEL and not price_of(spec.model):
         likely.append(f"{given['prices']} has no price for {spec.model}. Its name must be as in --model.")
     return certain, likely
+
+
+def _asks_for_cache(header: EvalLog) -> bool:
+    """Whether the flag, the task or a model of the attempts does. An audit's judge may use the cache."""
+    configs = [header.plan.config, header.eval.model_generate_config]
+    for role, given in (header.eval.model_roles or {}).items():
+        models = given if isinstance(given, list) else [given]
+        if role != JUDGE_ROLE:
+            configs += [model.config for model in models]
+    return any(config.cache for config in configs)
 
 
 def _about_task_steps(solvers: list[PlannedSolver]) -> list[str]:
