@@ -50,7 +50,8 @@ test-paper: $(READY)
 .PHONY: test-sandboxes
 test-sandboxes: $(READY)
 	$(BIN)/pytest -m '' tests/sandboxes/test_conformance.py tests/sandboxes/test_other_providers.py \
-		tests/sandboxes/test_gpu_hosts.py tests/sandboxes/test_workspace.py tests/tasks/test_image_and_weights.py
+		tests/sandboxes/test_gpu_hosts.py tests/sandboxes/test_mounts.py tests/sandboxes/test_workspace.py \
+		tests/tasks/test_image_and_weights.py
 
 # As root on Debian 12. Each installs what it needs from conda-forge, and sets up an unprivileged user or a cluster.
 .PHONY: test-apptainer test-k8s

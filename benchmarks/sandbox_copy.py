@@ -20,6 +20,7 @@ from inspect_ai.util import SandboxEnvironmentSpec
 
 from mlebench_inspect.sandboxes import SandboxSettings, Workspace, workspace
 from mlebench_inspect.sandboxes.images import ensure_image
+from mlebench_inspect.sandboxes.mounts import Mount
 from mlebench_inspect.sandboxes.plain.environment import PlainSandbox
 from mlebench_inspect.sandboxes.plain.upload import upload
 
@@ -61,9 +62,10 @@ async def copy_in(box: Workspace, container: str, folder: Path, files: int = 20_
         (data / f"{number:06}.jpg").write_bytes(os.urandom(FILE_BYTES))
     await box.check()
     sandbox = box.env.as_type(PlainSandbox)
+    mount = Mount(name="data", title="images", source=data, target=box.paths.data)
     await compare(
         f"{files} files in",
-        lambda number: upload(sandbox, data, f"/home/ours-{number}"),
+        lambda number: upload(sandbox, mount, f"/home/ours-{number}"),
         lambda number: [str(data), f"{container}:/home/dockers-{number}"],
     )
     assert (await box.run(["diff", "-r", "/home/ours-0", "/home/dockers-0"], None)).success

@@ -114,7 +114,7 @@ async def open_workspace(sandbox, data=None, **arguments):
             workspace = Workspace(environments["default"])
             try:
                 if other:
-                    await workspace.check(data)
+                    await workspace.check(metadata)
                 yield workspace
             finally:
                 if other and workspace.env.ready:

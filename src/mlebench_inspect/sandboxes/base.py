@@ -7,12 +7,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from inspect_ai.util import ExecResult, SandboxEnvironment
+from inspect_ai.util import ExecResult, SandboxEnvironment, SandboxUnavailableError
 
 from mlebench_inspect.errors import SandboxDiskFullError, SandboxError
 from mlebench_inspect.sandboxes import inside
 from mlebench_inspect.sandboxes.agent_image import AgentImage
 from mlebench_inspect.sandboxes.capabilities import CauseOfDeath, EndsProcesses, Releases, Streaming
+from mlebench_inspect.sandboxes.mounts import Mount
 from mlebench_inspect.sandboxes.paths import Paths
 from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.sandboxes.weights import short_names
@@ -36,6 +37,8 @@ class Sandbox(SandboxEnvironment, Streaming, EndsProcesses, CauseOfDeath, Releas
         super().__init__()
         self.settings = settings
         self.paths = Paths()
+        self.mounts: dict[str, Mount] = {}
+        """The read-only folders that it has, by name. Each one's `target` is where the agent finds it here."""
         self.agent_image: AgentImage | None = None
         self.image_digest: str | None = None
         self.gpu_model: str | None = None
@@ -71,6 +74,12 @@ class Sandbox(SandboxEnvironment, Streaming, EndsProcesses, CauseOfDeath, Releas
         """Runs a command of the agent's that may take days, and must never be started twice."""
         return await self.exec(cmd, input, cwd="/", env=env, timeout_retry=False, concurrency=False)
 
+    async def require_alive(self) -> None:
+        """Raises Inspect's `SandboxUnavailableError`, with the cause, if the sandbox has died."""
+        cause = await self.why_dead()
+        if cause:
+            raise SandboxUnavailableError(cause)
+
     async def ask(self, program: str, action: str, user: str | None = None, **arguments: Any) -> Any:
         """Runs one of our programs in the sandbox, and returns the JSON that it prints.
 
@@ -103,12 +112,23 @@ class Sandbox(SandboxEnvironment, Streaming, EndsProcesses, CauseOfDeath, Releas
             isolated=self.settings.isolated,
         )
 
-    async def link_weights(self, folder: str) -> None:
-        """Fills the agent's Hugging Face cache from the sandbox's `folder`, which holds `self.weights`."""
-        if self.weights:
-            cache, aliases = f"{self.paths.hugging_face}/hub", short_names(self.weights)
-            program = inside.source("mirror_weights")
-            await self.ask(program, "link the pretrained weights", weights=folder, cache=cache, aliases=aliases)
+    async def link_weights(self, names: list[str]) -> None:
+        """Fills the agent's Hugging Face cache with the models `names`, if the sandbox has their mount."""
+        mount = self.mounts.get("weights")
+        if not mount or not names:
+            return
+        self.weights = names
+        await self.ask(
+            inside.source("mirror_weights"),
+            "link the pretrained weights",
+            weights=mount.target,
+            cache=f"{self.paths.hugging_face}/hub",
+            aliases=short_names(names),
+        )
+
+    def required_mounts(self) -> list[Mount]:
+        """Those of its mounts without which no attempt starts."""
+        return [mount for mount in self.mounts.values() if not mount.optional]
 
 
 def require(result: ExecResult[str], action: str) -> ExecResult[str]:
@@ -123,5 +143,6 @@ def require(result: ExecResult[str], action: str) -> ExecResult[str]:
 
 def raise_if_not_executable(cmd: list[str], result: ExecResult[str]) -> None:
     """Inspect expects an exception, where a shell that starts the command only complains."""
-    if result.returncode == 126 and (said := result.stderr[:500].strip()).endswith(f"{cmd[0]}: Permission denied"):
+    said = result.stderr[:500].strip()
+    if result.returncode == 126 and said.endswith(f"{cmd[0]}: Permission denied"):
         raise PermissionError(said)

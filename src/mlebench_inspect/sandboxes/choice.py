@@ -4,7 +4,6 @@
 Inspect hands to its own Docker provider after a plain `--sandbox docker`, and each sample's metadata fills it in.
 """
 
-import os
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
@@ -16,25 +15,29 @@ from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import container, engine, images
 from mlebench_inspect.sandboxes.agent_image import AgentImage, task_agent_image
 from mlebench_inspect.sandboxes.hardware import GB
-from mlebench_inspect.sandboxes.settings import DATA_KEY, PROVIDERS, SandboxSettings, run_settings
-from mlebench_inspect.sandboxes.weights import lacks_weights, weights_folder
+from mlebench_inspect.sandboxes.mounts import metadata_key
+from mlebench_inspect.sandboxes.settings import PROVIDERS, SandboxSettings, run_settings
+from mlebench_inspect.sandboxes.weights import lacks_weights
 
 _COMPOSE_FILES = Path(__file__).with_name("docker")
 
 
 def task_sandbox(settings: SandboxSettings) -> SandboxEnvironmentSpec:
     """For `Task(sandbox=…)`. With one of our providers, each sample's own specification takes its place."""
+    if settings.provider:
+        return settings.provider
     compose = _COMPOSE_FILES / ("gpu-compose.yaml" if settings.gpus else "compose.yaml")
-    return settings.provider or SandboxEnvironmentSpec(f"mlebench-{settings.sandbox}", str(compose))
+    return SandboxEnvironmentSpec(f"mlebench-{settings.sandbox}", str(compose))
 
 
 def sandbox_metadata(settings: SandboxSettings, data: Path | None) -> dict[str, str]:
     """What a compose file can use as `${SAMPLE_METADATA_SANDBOX_…}`, for a sample whose public files are in `data`."""
+    sources = {metadata_key(mount.name): str(mount.source) for mount in settings.for_data(data).mounts()}
+    uid, gid = container.agent_ids(data if data and data.exists() else None)
     return {
-        DATA_KEY: str(data.absolute()) if data else os.devnull,
-        "sandbox_weights": str(weights_folder()) if settings.offered_weights() else os.devnull,
+        **sources,
         "sandbox_image": _image_tag(settings),
-        "sandbox_user": "{}:{}".format(*container.agent_ids(data if data and data.exists() else None)),
+        "sandbox_user": f"{uid}:{gid}",
         "sandbox_network": "bridge" if dict(settings.given).get("network") else "none",
         "sandbox_cpus": f"{settings.cpus:g}",
         "sandbox_memory": str(int(settings.memory_gb * GB)),
@@ -64,7 +67,9 @@ async def prepare_host(settings: SandboxSettings, dockerfile: Path | None = None
                 f"--sandbox {settings.sandbox}:FILE. docs/other-sandboxes.md has examples."
             )
         await run_sync(_tag_image, settings, abandon_on_cancel=True)
-    built = await _build_agent_image(settings, dockerfile) if dockerfile and not settings.builds(dockerfile) else None
+    built = None
+    if dockerfile and not settings.builds(dockerfile):
+        built = await _build_agent_image(settings, dockerfile)
     task_agent_image.set(built)
     return built
 
@@ -92,17 +97,22 @@ async def will_lack_weights(settings: SandboxSettings, dockerfile: Path | None) 
 
 
 def _has_our_compose_file(settings: SandboxSettings) -> bool:
-    config = settings.provider and settings.provider.config
+    config = settings.provider.config if settings.provider else None
     return isinstance(config, str) and Path(config).resolve().parent == _COMPOSE_FILES.resolve()
 
 
 async def _build_agent_image(settings: SandboxSettings, folder: Path) -> AgentImage:
-    if not settings.provider and (built := await PROVIDERS[settings.sandbox].build_agent_image(settings, folder)):
-        return built
-    instead = f"build it with `mlebench image build {folder}`, give the sandbox that image"
+    if not settings.provider:
+        built = await PROVIDERS[settings.sandbox].build_agent_image(settings, folder)
+        if built:
+            return built
+    if settings.isolated:
+        instead = f"build it with `mlebench image build {folder}`, give the sandbox that image"
+    else:
+        instead = "install what it needs on this machine"
     raise SandboxError(
         f"The agent has a Dockerfile, which the {settings.sandbox} sandbox cannot build. Use -T sandbox=docker; "
-        f"or {instead if settings.isolated else 'install what it needs on this machine'}, and add -S build=false."
+        f"or {instead}, and add -S build=false."
     )
 
 
@@ -112,12 +122,15 @@ def _image_tag(settings: SandboxSettings) -> str:
     base = settings.default_image
     image = settings.image if settings.image and not settings.image.endswith(".sif") else base
     folder = images.build_folder(image)
-    return images.content_tag(folder, "" if image in images.OUR_IMAGES else base) if folder else image
+    if not folder:
+        return image
+    return images.content_tag(folder, "" if image in images.OUR_IMAGES else base)
 
 
 def _tag_image(settings: SandboxSettings) -> None:
     base = settings.default_image
     image = images.ensure_image(settings.image or base, print, base)
-    if image.name != (tag := _image_tag(settings)):
+    tag = _image_tag(settings)
+    if image.name != tag:
         with engine.client() as client:
             client.images.get(image.digest).tag(*tag.rsplit(":", 1))

@@ -4,8 +4,6 @@ import posixpath
 from dataclasses import asdict, dataclass
 from typing import Self
 
-WEIGHTS_AT = "/opt/weights"
-
 
 @dataclass(frozen=True)
 class Paths:

@@ -59,7 +59,9 @@ class Provider(Sandbox):
 
     @classmethod
     def choose_image(cls, image: str | None, gpus: int) -> str | None:
-        return image or ("gpu" if gpus else "cpu")
+        if image:
+            return image
+        return "gpu" if gpus else "cpu"
 
     @classmethod
     def closes_network(cls) -> bool:
@@ -83,7 +85,10 @@ class Provider(Sandbox):
 
     @abc.abstractmethod
     async def start(self) -> None:
-        """Makes and furnishes the sandbox. If it fails, `stop` is called."""
+        """Makes the sandbox with the settings' mounts, notes them in `mounts`, and calls `furnish`.
+
+        If it fails, `stop` is called.
+        """
 
     async def stop(self, keep: bool) -> None:
         """Ends the sandbox and, unless `keep`, removes it."""
@@ -102,6 +107,11 @@ class Provider(Sandbox):
         limit: int = 1 << 20,
     ) -> Finished:
         """Runs a command from the root folder. Every operation comes through here."""
+
+    async def furnish(self, agent: tuple[int, int] | None = None) -> None:
+        """Makes what the agent needs beside the mounts. `agent` is as for `make_folders`."""
+        await self.make_folders(agent)
+        await self.link_weights(self.settings.offered_weights())
 
     # Its life under Inspect.
 
@@ -128,8 +138,7 @@ class Provider(Sandbox):
             config = run_settings.get()
         if config is None:
             raise SandboxError("Outside an MLE-bench task, give this sandbox as `SandboxSettings.spec()`.")
-        if DATA_KEY in metadata and not config.data:
-            config = config.for_data(Path(metadata[DATA_KEY]))
+        config = config.for_sample(metadata)
         await cls.prepare(config)
         sandbox = cls(config)
         _open.append(sandbox)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -12,17 +13,20 @@ from pydantic import BaseModel, Field
 
 from mlebench_inspect._inspect.sandboxes import missing_provider
 from mlebench_inspect.errors import SandboxError
-from mlebench_inspect.sandboxes.weights import cached_weights
+from mlebench_inspect.sandboxes.mounts import NO_FOLDER, Mount, metadata_key
+from mlebench_inspect.sandboxes.paths import Paths
+from mlebench_inspect.sandboxes.weights import WEIGHTS_AT, cached_weights, weights_folder
 
 PROVIDERS: dict[str, Any] = {}
 """Our own, by the value of `-T sandbox=`. Each is a `Provider`, and is registered with Inspect as `mlebench-<name>`."""
-DATA_KEY = "sandbox_data"
+DATA_KEY = metadata_key("data")
 """In a sample's metadata: the host's folder that the agent may read, or the null device if it is not prepared."""
 
 PAPER_CPUS = 36
 PAPER_MEMORY_GB = 440
 PAPER_GPUS = 1
 
+_PER_SAMPLE = ("data",)  # the mounts whose source differs between samples; each has a field of its name
 _PAPER_MACHINE_SHARE = 0.8  # of its 440 GB, what is left to give after the kernel, Inspect and the graders
 _MIN_CPUS = 0.1
 _MIN_MEMORY_GB = 0.25
@@ -71,20 +75,21 @@ class SandboxSettings(BaseModel, frozen=True, extra="forbid"):
             raise SandboxError(
                 f"image must be cpu, full, a folder with a Dockerfile or an image's name, not {image!r}."
             )
-        given = {"image": image, "network": network or None, "cpus": cpus, "memory": memory, "gpus": gpus}
+        given = {"image": image, "network": None, "cpus": cpus, "memory": memory, "gpus": gpus}
+        if network:
+            given["network"] = True
         if not weights:
             given["weights"] = False
         ours = PROVIDERS["docker" if provider else name]  # a compose file may take the same defaults
         host = ours.capacity()
         gpus = min(PAPER_GPUS, len(host.gpus)) if gpus is None else _gpus(gpus)
-        memory_gb = PAPER_MEMORY_GB if memory is None else _memory_gb(memory)
-        papers_machine = memory_gb == PAPER_MEMORY_GB and host.memory_gb >= _PAPER_MACHINE_SHARE * PAPER_MEMORY_GB
+        memory_gb = _memory_on_host(memory, host.memory_gb)
         settings = cls(
             sandbox=name,
             image=ours.choose_image(image, gpus),
             network=network or not ours.isolated,
             cpus=min(PAPER_CPUS, host.cpus) if cpus is None else _cpus(cpus),
-            memory_gb=min(memory_gb, host.memory_gb) if memory is None or papers_machine else memory_gb,
+            memory_gb=memory_gb,
             gpus=gpus,
             weights=weights,
             given=tuple((key, value) for key, value in given.items() if value is not None),
@@ -122,13 +127,33 @@ class SandboxSettings(BaseModel, frozen=True, extra="forbid"):
         """The one of ours that a Dockerfile's `BASE_IMAGE` stands for."""
         return "gpu" if self.gpus or self.prefers_full else "cpu"
 
+    def mounts(self) -> list[Mount]:
+        """Every read-only folder that a sandbox can get. One that it does not get has the source `NO_FOLDER`."""
+        return [
+            Mount(name="data", title="public folder", source=Path(self.data or NO_FOLDER), target=Paths().data),
+            Mount(
+                name="weights",
+                title="pretrained weights",
+                source=weights_folder() if self.offered_weights() else NO_FOLDER,
+                target=WEIGHTS_AT,
+                optional=True,
+                how_to_move="Set MLEBENCH_WEIGHTS to a folder under {parent}, and run `mlebench weights pull`.",
+            ),
+        ]
+
+    def existing_mounts(self) -> list[Mount]:
+        """Those whose folder the host has now. A sandbox starts even without the others."""
+        return [mount for mount in self.mounts() if mount.exists()]
+
     def offered_weights(self) -> list[str]:
         """The models of the host's cache that a sandbox gets."""
         return cached_weights() if self.weights else []
 
     @property
     def isolated(self) -> bool:
-        return not self.on_host if self.provider else PROVIDERS[self.sandbox].isolated
+        if self.provider:
+            return not self.on_host
+        return PROVIDERS[self.sandbox].isolated
 
     @property
     def has_root(self) -> bool:
@@ -151,23 +176,42 @@ class SandboxSettings(BaseModel, frozen=True, extra="forbid"):
         """As a provider of ours takes them and a log stores them, for a sample whose public files are in `data`."""
         return self.model_copy(update={"data": str(data.absolute()) if data else None, "given": ()})
 
+    def for_sample(self, metadata: Mapping[str, Any]) -> Self:
+        """With the folders that a sample's metadata names, wherever these settings name none."""
+        folders = {}
+        for name in _PER_SAMPLE:
+            folder = Path(metadata.get(metadata_key(name), NO_FOLDER))
+            if folder != NO_FOLDER and not getattr(self, name):
+                folders[name] = str(folder.absolute())
+        return self.model_copy(update=folders)
+
     def spec(self, data: Path | None) -> SandboxEnvironmentSpec:
         """The sandbox of a sample whose public files are in `data`. It starts even if they are missing."""
-        return self.provider or SandboxEnvironmentSpec(f"mlebench-{self.sandbox}", self.for_data(data))
+        if self.provider:
+            return self.provider
+        return SandboxEnvironmentSpec(f"mlebench-{self.sandbox}", self.for_data(data))
 
     def summary(self) -> str:
         if self.provider:
-            config = self.provider.config
+            where = f"{self.sandbox} sandbox"
+            if isinstance(self.provider.config, str):
+                where += f" from {self.provider.config}"
+            if not self.isolated:
+                where += ", NOT ISOLATED"
             return (
-                f"{self.sandbox} sandbox{f' from {config}' if isinstance(config, str) else ''}"
-                f"{'' if self.isolated else ', NOT ISOLATED'}; its provider decides the CPUs, memory, GPUs "
-                "and network, and each attempt records what it finds; --max-sandboxes limits how many run at once"
+                f"{where}; its provider decides the CPUs, memory, GPUs and network, and each attempt records what it "
+                "finds; --max-sandboxes limits how many run at once"
             )
-        where = f"{self.sandbox} sandbox, " + (f"image {self.image}" if self.isolated else "NOT ISOLATED")
-        closed = "off" if PROVIDERS[self.sandbox].closes_network() else "left to the cluster's policy"
+        inside = f"image {self.image}" if self.isolated else "NOT ISOLATED"
+        if self.network:
+            network = "on"
+        elif PROVIDERS[self.sandbox].closes_network():
+            network = "off"
+        else:
+            network = "left to the cluster's policy"
         return (
-            f"{where}; CPUs {self.cpus:g}, memory {self.memory_gb:g} GB, GPUs {self.gpus}; "
-            f"network {'on' if self.network else closed}"
+            f"{self.sandbox} sandbox, {inside}; CPUs {self.cpus:g}, memory {self.memory_gb:g} GB, GPUs {self.gpus}; "
+            f"network {network}"
         )
 
 
@@ -177,26 +221,35 @@ run_settings: ContextVar[SandboxSettings | None] = ContextVar("mlebench_sandbox"
 
 def _provider(sandbox: Any) -> tuple[str, SandboxEnvironmentSpec | None]:
     """The name in `NAME` or `NAME:CONFIG`, and its specification unless it is a provider of ours."""
-    name, _, config = sandbox.partition(":") if isinstance(sandbox, str) else ("", "", "")
+    text = sandbox if isinstance(sandbox, str) else ""
+    name, _, config = text.partition(":")
     if not config and name.removeprefix("mlebench-") in PROVIDERS:
         return name.removeprefix("mlebench-"), None
-    if problem := missing_provider(name):
+    problem = missing_provider(name)
+    if problem:
         raise SandboxError(
             f"There is no sandbox {sandbox!r}. Pass -T sandbox= one of {', '.join(PROVIDERS)}, or NAME[:CONFIG] "
             f"for any provider that Inspect knows. {problem}"
         )
+    if not config:
+        return name, SandboxEnvironmentSpec(name)
     file = Path(config).expanduser()
-    if config and not file.exists() and file.suffix in (".yaml", ".yml"):
+    if file.exists():
+        return name, SandboxEnvironmentSpec(name, str(file.absolute()))
+    if file.suffix in (".yaml", ".yml"):
         raise SandboxError(f"The sandbox {sandbox!r} names the file {file.absolute()}, which does not exist.")
-    return name, SandboxEnvironmentSpec(name, str(file.absolute()) if config and file.exists() else config or None)
+    return name, SandboxEnvironmentSpec(name, config)
 
 
 def _number(value: Any) -> float:
     """NaN for anything that is not one, which then fails every comparison."""
     try:
-        return math.nan if isinstance(value, bool) or math.isinf(float(value)) else float(value)
+        number = float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
+    if isinstance(value, bool) or math.isinf(number):
+        return math.nan
+    return number
 
 
 def _cpus(value: Any) -> float:
@@ -209,6 +262,16 @@ def _gpus(value: Any) -> int:
     if not (_number(value) >= 0 and _number(value).is_integer()):
         raise SandboxError(f"gpus must be a whole number, 0 or more, not {value!r}.")
     return int(_number(value))
+
+
+def _memory_on_host(given: Any, host_gb: float) -> float:
+    """The paper's figure is capped by the host if it is the default, or if the host is a machine like the paper's."""
+    if given is None:
+        return min(PAPER_MEMORY_GB, host_gb)
+    asked_gb = _memory_gb(given)
+    if asked_gb == PAPER_MEMORY_GB and host_gb >= _PAPER_MACHINE_SHARE * PAPER_MEMORY_GB:
+        return min(asked_gb, host_gb)
+    return asked_gb
 
 
 def _memory_gb(value: Any) -> float:

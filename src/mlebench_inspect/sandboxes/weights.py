@@ -13,6 +13,8 @@ from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect._util.network import offline
 from mlebench_inspect.errors import MlebenchError
 
+WEIGHTS_AT = "/opt/weights"
+"""Where a container has the cache."""
 DEFAULT_WEIGHTS = (
     "timm/resnet18.a1_in1k",
     "timm/resnet34.a1_in1k",

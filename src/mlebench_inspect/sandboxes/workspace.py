@@ -6,6 +6,7 @@ import logging
 import secrets
 import shlex
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -79,25 +80,19 @@ class Workspace:
             **env.software,
         )
 
-    async def check(self, data: Path | None = None) -> Facts:
+    async def check(self, metadata: Mapping[str, Any] | None = None) -> Facts:
         """The facts, or a `SandboxError` if the agent would not get what was asked for.
 
         Args:
-            data: The host's folder of public files. A sandbox that is not one of ours is furnished with it first.
+            metadata: The sample's, which names its folders on the host. A sandbox that is not one of ours gets
+                them first.
         """
         if isinstance(self.env, PlainSandbox) and not self.env.ready:
-            await set_up(self.env, data)
+            await set_up(self.env, metadata or {})
         facts = await self.facts()
         if self.settings.gpus:
             await self._check_gpus("torch" in facts.packages)
-        found = await self.env.ask(
-            inside.source("data_sample"), "read the data", check="access", folder=self.paths.data
-        )
-        if found["unreadable"]:
-            raise SandboxError(
-                f"The sandbox's user cannot read {found['unreadable']}. Links must stay inside the public folder, and "
-                f"its files must be readable: chmod -R a+rX {shlex.quote(self.settings.data or '')}"
-            )
+        await self._check_mounts()
         return await self.facts()
 
     async def lost_gpu(self) -> str | None:
@@ -293,6 +288,16 @@ class Workspace:
 
     def _files(self, action: str, path: str, **limits: int) -> list[str]:
         return inside.command(self.env.python, {"action": action, "path": self.paths.resolve(path), **limits})
+
+    async def _check_mounts(self) -> None:
+        program = inside.source("data_sample")
+        for mount in self.env.required_mounts():
+            found = await self.env.ask(program, "read the data", check="access", folder=mount.target)
+            if found["unreadable"]:
+                raise SandboxError(
+                    f"The sandbox's user cannot read {found['unreadable']}. Links must stay inside the {mount.title}, "
+                    f"and its files must be readable: chmod -R a+rX {shlex.quote(str(mount.source))}"
+                )
 
     async def _count_gpus(self) -> dict[str, Any]:
         program, named = inside.source("gpus"), self.env.gpu_model is None

@@ -8,6 +8,7 @@ from anyio.to_thread import run_sync
 from inspect_ai.log import EvalLog
 from inspect_ai.util import CheckpointConfig
 
+from mlebench_inspect._inspect.evals import scheduled_sample
 from mlebench_inspect._util.text import listed
 from mlebench_inspect._version import __version__
 from mlebench_inspect.attempts.attempt import Attempt
@@ -104,7 +105,7 @@ class Preflight:
     ) -> tuple[Conditions, str, str]:
         """Check the machine. Returns the conditions, and the texts on the machine and the competition."""
         prepared, hidden = attempt.prepared, self.options.description == "obfuscated"
-        facts, settings = await workspace.check(data), workspace.settings
+        facts, settings = await workspace.check(scheduled_sample().metadata), workspace.settings
         if choices.needs_weights and not facts.network and lacks_weights(facts.weights, facts.packages):
             choices.refusal = no_weights_message(settings, choices.has_begun)
             raise SandboxError(choices.refusal)

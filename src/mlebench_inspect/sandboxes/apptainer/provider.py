@@ -25,12 +25,10 @@ from mlebench_inspect.sandboxes.agent_image import AgentImage, task_agent_image
 from mlebench_inspect.sandboxes.apptainer import client, limits, sif
 from mlebench_inspect.sandboxes.apptainer.program import CONTAINED, apptainer, bare_environment
 from mlebench_inspect.sandboxes.leases import Lease
-from mlebench_inspect.sandboxes.paths import WEIGHTS_AT
 from mlebench_inspect.sandboxes.process import Command, Finished
 from mlebench_inspect.sandboxes.provider import Provider
 from mlebench_inspect.sandboxes.reservation import Reservation, require_room
 from mlebench_inspect.sandboxes.settings import SandboxSettings
-from mlebench_inspect.sandboxes.weights import weights_folder
 
 _START_TIMEOUT = 600  # without squashfuse, Apptainer unpacks the whole image first
 _END_TIMEOUT = 60
@@ -75,7 +73,8 @@ class ApptainerSandbox(Provider, name="apptainer"):
         image = await run_sync(sif.ensure_sif, settings.image or base, print, base, abandon_on_cancel=True)
         path = await _runnable(image)
         trial = ["python3", "-I", "-S", "-c", "import ctypes, sys; assert sys.version_info >= (3, 8), sys.version"]
-        if problem := await _problem([*_network_options(settings), path, "bash", "-c", '"$@"', "bash", *trial]):
+        problem = await _problem([*_network_options(settings), path, "bash", "-c", '"$@"', "bash", *trial])
+        if problem:
             raise SandboxError(
                 f"Apptainer cannot run {image.name}. The host must allow user namespaces or have a setuid Apptainer, "
                 f"and the image must have bash and python3 (3.8 or later). It said:\n{problem}"
@@ -95,27 +94,33 @@ class ApptainerSandbox(Provider, name="apptainer"):
     async def start(self) -> None:
         self.reservation = await Reservation.take(self.capacity, self.settings, _teardown, self.stop_finished)
         self._lease = self.reservation.lease
-        self.root, self.gpu_model = _root(self._lease.name), self._lease.gpu_model
+        self.root = _root(self._lease.name)
+        self.gpu_model = self._lease.gpu_model
         with anyio.CancelScope(shield=True):  # a container that is half made could outlive its teardown
             await self._run_container()
-        await self.make_folders()
-        await self.link_weights(WEIGHTS_AT)
+        await self.furnish()
 
     async def _run_container(self) -> None:
         image, granted = _settled[self.settings.for_data(None)]
         self.agent_image = task_agent_image.get()
-        image = self.agent_image.image if self.agent_image else image
-        self.image_digest, self.weights, path = image.digest, self.settings.offered_weights(), await _runnable(image)
+        if self.agent_image:
+            image = self.agent_image.image
+        self.image_digest = image.digest
+        self.mounts = {mount.name: mount for mount in self.settings.existing_mounts()}
+        path = await _runnable(image)
         held = {*granted, *limits.held_by_job(self.settings)}
         self.unenforced = [limit for limit in ("cpus", "memory", "processes") if limit not in held]
         whole_cards = [gpu for gpu in self._lease.gpus if not gpu.card]
         if self._lease.gpus and await run_sync(hardware.count_gpu_devices) > len(whole_cards):
             self.unenforced.append("gpus")  # --nv brings in every device, and only a variable says which to use
-        options = [*self._mounts(), *_network_options(self.settings), *(["--nv"] if self._lease.gpus else [])]
+        options = [*self._mount_options(), *_network_options(self.settings)]
+        if self._lease.gpus:
+            options.append("--nv")
         options += [option for each in granted.values() for option in each]
 
         copy_home = ["sh", "-c", '[ ! -d "$0" ] || cp -R "$0/." /mnt', self.paths.agent]
-        if problem := await _problem([_bind(self._outside(self.paths.agent), "/mnt"), path, *copy_home]):
+        problem = await _problem([_bind(self._outside(self.paths.agent), "/mnt"), path, *copy_home])
+        if problem:
             raise SandboxError(f"The image's {self.paths.agent} could not be copied: {problem}")
         first = [self.python, "-I", "-S", "-c", inside.source("init", __file__)]
         run = [apptainer(), "--quiet", "exec", *CONTAINED, "--hostname=sandbox", *options, path, *first]
@@ -136,7 +141,7 @@ class ApptainerSandbox(Provider, name="apptainer"):
     def _outside(self, path: str) -> Path:
         return self.root / Path(path).name
 
-    def _mounts(self) -> list[str]:
+    def _mount_options(self) -> list[str]:
         """Makes the host's side of each. The image itself stays read-only."""
         paths = self.paths
         self.root.mkdir(mode=0o700)
@@ -146,9 +151,9 @@ class ApptainerSandbox(Provider, name="apptainer"):
         for file, text in texts.items():
             self._outside(file).write_text(text)
         read_only = {file: self._outside(file) for file in texts}
-        read_only[paths.data] = self.data_folder() or self._outside(paths.data)
-        if self.weights:
-            read_only[WEIGHTS_AT] = weights_folder()
+        read_only[paths.data] = self._outside(paths.data)  # an empty folder, unless a mount takes its place
+        for mount in self.mounts.values():
+            read_only[mount.target] = mount.source
         writable = [folder for folder in (*paths.writable, "/home/submission") if folder != paths.agent]
         return [
             f"--home={self._outside(paths.agent)}:{paths.agent}",
@@ -168,7 +173,8 @@ class ApptainerSandbox(Provider, name="apptainer"):
         return {**super().environment(), "CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in self._lease.gpus)}
 
     def _ask(self, *request: str) -> Command:
-        if (descriptor := self._socket.fileno()) < 0:
+        descriptor = self._socket.fileno()
+        if descriptor < 0:
             raise SandboxUnavailableError("The sandbox was closed.")
         argv = [sys.executable, "-I", "-S", client.__file__, str(descriptor), *request]
         return Command(argv, "/", pass_fds=(descriptor,))
@@ -200,16 +206,18 @@ class ApptainerSandbox(Provider, name="apptainer"):
         if finished.code == client.NO_ANSWER and self._apptainer:
             with suppress(subprocess.TimeoutExpired):  # Apptainer ends a moment after its container
                 await run_sync(self._apptainer.wait, 5)
-            if cause := await self.why_dead():
-                raise SandboxUnavailableError(cause)
+            await self.require_alive()
 
     async def why_dead(self) -> str | None:
-        if self._apptainer is None or (code := self._apptainer.poll()) is None:
+        code = self._apptainer.poll() if self._apptainer else None
+        if code is None:
             return None
+        if code < 0:  # a signal, which a shell would report so
+            code = 128 - code
         said = ""
         with suppress(OSError):
             said = (self.root / "log").read_bytes()[-1000:].decode(errors="replace")
-        return f"The Apptainer container ended (exit code {code if code >= 0 else 128 - code}). {said}".strip()
+        return f"The Apptainer container ended (exit code {code}). {said}".strip()
 
     async def stop(self, keep: bool) -> None:
         self._socket.close()
@@ -243,9 +251,11 @@ def _network_options(settings: SandboxSettings) -> list[str]:
 async def _runnable(image: images.Image) -> str:
     """Without setuid, Apptainer mounts a SIF file through FUSE, which some hosts keep from their users."""
     if image not in _runnable_paths:
-        no_fuse = "squashfuse" in (await _problem([image.name, "true"]) or "")
-        path = await run_sync(sif.unpacked, image, print, abandon_on_cancel=True) if no_fuse else image.name
-        _runnable_paths[image] = str(path)
+        path = image.name
+        problem = await _problem([image.name, "true"])
+        if problem and "squashfuse" in problem:
+            path = str(await run_sync(sif.unpacked, image, print, abandon_on_cancel=True))
+        _runnable_paths[image] = path
     return _runnable_paths[image]
 
 

@@ -1,5 +1,6 @@
 """What an attempt's container may do and use, as options of `docker run`, and what its end means."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from mlebench_inspect.sandboxes.docker.init import ABANDONED, LEASE_AT
 from mlebench_inspect.sandboxes.engine import client
 from mlebench_inspect.sandboxes.hardware import GB, Gpu, device_nodes
 from mlebench_inspect.sandboxes.leases import Lease
+from mlebench_inspect.sandboxes.mounts import Mount
 from mlebench_inspect.sandboxes.settings import SandboxSettings
 
 LEASE_LABEL = "mlebench.lease"
@@ -24,9 +26,7 @@ def unenforced_limits(engine_info: dict[str, Any]) -> list[str]:
     return [limit for limit, feature in _ENFORCED_IF.items() if not engine_info.get(feature)]
 
 
-def options(
-    settings: SandboxSettings, lease: Lease, engine_info: dict[str, Any], mounts: dict[str, Path | None]
-) -> list[str]:
+def options(settings: SandboxSettings, lease: Lease, engine_info: dict[str, Any], mounts: Iterable[Mount]) -> list[str]:
     memory = int(settings.memory_gb * GB)
     limits = {
         "cpus": f"--cpus={settings.cpus:.2f}",
@@ -41,7 +41,7 @@ def options(
         *([f"--cpuset-cpus={','.join(map(str, lease.cores))}"] if lease.cores and engine_info.get("CPUSet") else []),
         *gpu_options(lease.gpus, engine_info),
         *_network_options(settings.network),
-        *(read_only_mount(source, target) for target, source in mounts.items() if source),
+        *(read_only_mount(mount.source, mount.target) for mount in mounts),
         # Unlike --mount, this does not fail on an engine that has a /var/tmp of its own. It cannot take a colon.
         *([] if ":" in str(lease.path) else [f"--volume={lease.path.resolve()}:{LEASE_AT}:ro"]),
         f"--label={LEASE_LABEL}={lease.path}",

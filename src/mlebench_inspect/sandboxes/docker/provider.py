@@ -15,7 +15,7 @@ from typing import IO
 
 import anyio
 from anyio.to_thread import run_sync
-from inspect_ai.util import SandboxConnection, SandboxUnavailableError, SandboxUserUnsupportedError, sandboxenv
+from inspect_ai.util import SandboxConnection, SandboxUserUnsupportedError, sandboxenv
 
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import engine, images, inside, process
@@ -31,12 +31,10 @@ from mlebench_inspect.sandboxes.hardware import (
     host_gpus,
     usable_memory_gb,
 )
-from mlebench_inspect.sandboxes.paths import WEIGHTS_AT
 from mlebench_inspect.sandboxes.process import Command, Finished
 from mlebench_inspect.sandboxes.provider import Provider
 from mlebench_inspect.sandboxes.reservation import Reservation, require_room
 from mlebench_inspect.sandboxes.settings import SandboxSettings
-from mlebench_inspect.sandboxes.weights import weights_folder
 
 _ENGINE_TIMEOUT = 300
 _START_TRIES = 30
@@ -79,8 +77,10 @@ class DockerSandbox(Provider, name="docker"):
 
     @classmethod
     def choose_image(cls, image: str | None, gpus: int) -> str | None:
-        if image and image not in images.OUR_IMAGES and (folder := images.build_folder(image)):
-            return str(folder)
+        if image and image not in images.OUR_IMAGES:
+            folder = images.build_folder(image)
+            if folder:
+                return str(folder)
         return super().choose_image(image, gpus)
 
     @classmethod
@@ -95,7 +95,8 @@ class DockerSandbox(Provider, name="docker"):
         base = settings.default_image
         image = await run_sync(images.ensure_image, settings.image or base, print, base, abandon_on_cancel=True)
         if _images.get(_image_key(settings)) != image:
-            await _try_image(image, (await run_sync(host_gpus))[: min(1, settings.gpus)])
+            gpus = await run_sync(host_gpus)
+            await _try_image(image, gpus[:1] if settings.gpus else ())
             _images[_image_key(settings)] = image
 
     @classmethod
@@ -120,28 +121,31 @@ class DockerSandbox(Provider, name="docker"):
     async def cli_cleanup(cls, id: str | None) -> None:
         if id:
             await _docker(["rm", "--force", "--volumes", "--", id], f"Cannot remove {id}")
-        for name in [id] if id else container.remove_orphans(kept_too=True):
+            removed = [id]
+        else:
+            removed = container.remove_orphans(kept_too=True)
+        for name in removed:
             print(f"Removed {name}")
 
     async def start(self) -> None:
         self.reservation = await Reservation.take(self.capacity, self.settings, _teardown, self.stop_finished)
         with anyio.CancelScope(shield=True):  # a container that is half made could outlive its teardown
             await self._run_container(self.reservation)
-        await self.make_folders(self._agent)
-        await self.link_weights(WEIGHTS_AT)
+        await self.furnish(self._agent)
 
     async def _run_container(self, reservation: Reservation) -> None:
         for name in await run_sync(container.remove_orphans):
             logger.warning(f"Removed the container {name}, which a killed run had left behind.")
-        facts, lease = await run_sync(engine.info), reservation.lease
-        self.container, self.gpu_model = f"mlebench-{lease.name}", lease.gpu_model
+        facts = await run_sync(engine.info)
+        lease = reservation.lease
+        self.container = f"mlebench-{lease.name}"
+        self.gpu_model = lease.gpu_model
         self.unenforced = container.unenforced_limits(facts)
         self.agent_image = task_agent_image.get()
         image = self.agent_image.image if self.agent_image else _images[_image_key(self.settings)]
         self.image_digest = image.digest
-        self.weights = self.settings.offered_weights()
-        mounts = {self.paths.data: self.data_folder(), WEIGHTS_AT: weights_folder() if self.weights else None}
-        options = await run_sync(container.options, self.settings, lease, facts, mounts)
+        self.mounts = {mount.name: mount for mount in self.settings.existing_mounts()}
+        options = await run_sync(container.options, self.settings, lease, facts, self.mounts.values())
         first = ["-c", f'printf %s "$0" > {init.INSTALLED_AT} && exec python3 -I -S {init.INSTALLED_AT}', INIT]
         run = ["docker", "run", f"--name={self.container}", *options, image.digest, *first]
         await _require(reservation.delaying_watchdog(run), "The container did not start")
@@ -153,7 +157,9 @@ class DockerSandbox(Provider, name="docker"):
             cmd = ["/usr/bin/timeout", "-k", "5s", f"{timeout}s", *cmd]
         uid, gid = self._agent
         if user in (None, "agent", str(uid)):
-            user, cmd, env = f"{uid}:{gid}", [*_AS_AGENT, *cmd], {**self.environment(), **env}
+            user = f"{uid}:{gid}"
+            cmd = [*_AS_AGENT, *cmd]
+            env = {**self.environment(), **env}
         variables = [f"--env={name}={value}" for name, value in env.items()]
         return Command(["docker", "exec", "-i", f"--user={user}", f"--workdir={cwd}", *variables, self.container, *cmd])
 
@@ -168,14 +174,14 @@ class DockerSandbox(Provider, name="docker"):
         limit: int = 1 << 20,
     ) -> Finished:
         command = self._command(cmd, "/", env or {}, user, timeout)
+        client_timeout = timeout + 30 if timeout else timeout
         for _ in range(_START_TRIES):
-            finished = await process.run(command, stdin, stdout, timeout and timeout + 30, limit)
+            finished = await process.run(command, stdin, stdout, client_timeout, limit)
             if finished.code == 0:
                 return finished
             said = _first_words(finished, stdout)
-            suspect = finished.code in (None, 137, 143, 255) or said.startswith(_FROM_DOCKER)
-            if suspect and (cause := await self.why_dead()):
-                raise SandboxUnavailableError(cause)
+            if finished.code in (None, 137, 143, 255) or said.startswith(_FROM_DOCKER):
+                await self.require_alive()
             if not said.startswith(_NOT_STARTED) or any(words in said for words in _WILL_NEVER_START):
                 break
             await anyio.sleep(0.5)  # the agent has used up the processes, and init.py is about to free them
@@ -197,7 +203,8 @@ class DockerSandbox(Provider, name="docker"):
         return "The Docker engine no longer answers."
 
     async def connection(self, *, user: str | None = None) -> SandboxConnection:
-        if cause := await self.why_dead():
+        cause = await self.why_dead()
+        if cause:
             raise ConnectionError(cause)
         argv = self._command(["bash", "-l"], self.paths.code, {}, user, None).argv
         return SandboxConnection(
@@ -210,7 +217,8 @@ def _image_key(settings: SandboxSettings) -> tuple[str | None, str, bool]:
 
 
 def _teardown(lease: str, keep: bool) -> list[str]:
-    return ["docker", *(["stop", "-t", "0"] if keep else ["rm", "--force", "--volumes"]), f"mlebench-{lease}"]
+    action = ["stop", "-t", "0"] if keep else ["rm", "--force", "--volumes"]
+    return ["docker", *action, f"mlebench-{lease}"]
 
 
 def _first_words(finished: Finished, stdout: IO[bytes] | None) -> str:
@@ -234,8 +242,11 @@ async def _docker(arguments: list[str], failure: str) -> None:
 async def _require(command: Command, failure: str) -> None:
     finished = await process.run(command, timeout=_ENGINE_TIMEOUT)
     if finished.code != 0:
-        said = finished.stderr.decode(errors="replace").strip() or f"no answer from Docker in {_ENGINE_TIMEOUT} s"
-        raise SandboxError(f"{failure}: {said}")
+        raise SandboxError(f"{failure}: {_complaint(finished)}")
+
+
+def _complaint(finished: Finished) -> str:
+    return finished.stderr.decode(errors="replace").strip() or f"no answer from Docker in {_ENGINE_TIMEOUT} s"
 
 
 async def _try_image(image: images.Image, gpus: tuple[Gpu, ...]) -> None:
@@ -244,7 +255,7 @@ async def _try_image(image: images.Image, gpus: tuple[Gpu, ...]) -> None:
     python = ["python3", "-I", "-S", "-c", "import sys; assert sys.version_info >= (3, 8), sys.version"]
     trial = Command(["docker", *run, image.digest, "60", "bash", "-c", shlex.join(python)])
     finished = await process.run(trial, timeout=_ENGINE_TIMEOUT)
-    said = finished.stderr.decode(errors="replace").strip() or f"no answer from Docker in {_ENGINE_TIMEOUT} s"
+    said = _complaint(finished)
     if finished.code and re.search("no such file|not found|AssertionError", said, re.IGNORECASE):
         needs = "bash, /usr/bin/timeout and python3 (3.8 or later) on its PATH"
         raise SandboxError(f"The image {image.name} must have {needs}: {said}")

@@ -34,11 +34,9 @@ from mlebench_inspect.sandboxes.hardware import Capacity, Gpu
 from mlebench_inspect.sandboxes.k8s import api
 from mlebench_inspect.sandboxes.k8s.jobs import Jobs
 from mlebench_inspect.sandboxes.k8s.values import CHART, Cluster, attempt_values
-from mlebench_inspect.sandboxes.paths import WEIGHTS_AT
 from mlebench_inspect.sandboxes.process import Finished
 from mlebench_inspect.sandboxes.provider import Provider
 from mlebench_inspect.sandboxes.settings import PAPER_CPUS, PAPER_GPUS, PAPER_MEMORY_GB, SandboxSettings
-from mlebench_inspect.sandboxes.weights import weights_folder
 
 _DEFAULTS = {
     "INSPECT_HELM_TIMEOUT": str(30 * 86400),  # an attempt may wait days for a GPU; we notice a stuck pod ourselves
@@ -90,19 +88,20 @@ class K8sSandbox(Provider, name="k8s"):
 
     @classmethod
     async def preflight(cls, settings: SandboxSettings) -> None:
-        provider, cluster = _provider(), Cluster.load()
+        provider = _provider()
+        cluster = Cluster.load()
         try_internals(K8S_SANDBOX)
         if not await run_sync(api.read, "persistent_volume_claim", cluster.claim):
             raise SandboxError(
                 f"The namespace {api.namespace()} has no volume claim {cluster.claim}. Make one, "
                 "or choose another namespace with INSPECT_K8S_DEFAULT_NAMESPACE."
             )
-        if settings.offered_weights() and not cluster.within_claim(weights_folder()):
-            warn_once(
-                logger,
-                f"The agent gets no pretrained weights, because {weights_folder()} is not on the claim. "
-                f"Set MLEBENCH_WEIGHTS to a folder under {cluster.mounted_at}, and run `mlebench weights pull`.",
-            )
+        for mount in settings.existing_mounts():
+            if mount.optional and not cluster.within_claim(mount.source):
+                remedy = mount.how_to_move.format(parent=cluster.mounted_at)
+                warn_once(
+                    logger, f"The agent gets no {mount.title}, because {mount.source} is not on the claim. {remedy}"
+                )
         for name, value in _DEFAULTS.items():
             os.environ.setdefault(name, value)
         try:
@@ -114,13 +113,14 @@ class K8sSandbox(Provider, name="k8s"):
 
     async def start(self) -> None:
         await self._install()
-        await self.make_folders(self._agent)
-        await self.link_weights(WEIGHTS_AT)
+        await self.furnish(self._agent)
+        await self._compare_mounts()
         await self._record_machine()
 
     async def stop(self, keep: bool) -> None:
         if self._release and not keep:
-            self._jobs.lost = self._jobs.lost or "The pod was deleted."
+            if not self._jobs.lost:
+                self._jobs.lost = "The pod was deleted."
             # Told of an interruption, it would keep the pod, and its GPU, until the whole task ends.
             await _provider().sample_cleanup("mlebench", None, self._release, False)
 
@@ -137,11 +137,11 @@ class K8sSandbox(Provider, name="k8s"):
     async def _install(self) -> None:
         from k8s_sandbox import K8sSandboxEnvironmentConfig
 
-        cluster, mounts = Cluster.load(), {}
-        if data := self.data_folder():
-            mounts[self.paths.data] = cluster.require_within_claim(data)
-        if self.settings.offered_weights() and (weights := cluster.within_claim(weights_folder())):
-            mounts[WEIGHTS_AT], self.weights = weights, self.settings.offered_weights()
+        cluster = Cluster.load()
+        for mount in self.settings.existing_mounts():
+            if not mount.optional or cluster.within_claim(mount.source):
+                self.mounts[mount.name] = mount
+        mounts = {mount.target: cluster.require_within_claim(mount.source.resolve()) for mount in self.mounts.values()}
         with tempfile.TemporaryDirectory() as folder:
             values = Path(folder, "values.yaml")
             values.write_text(yaml.safe_dump(attempt_values(cluster, self.settings, self.pod, mounts)))
@@ -167,27 +167,37 @@ class K8sSandbox(Provider, name="k8s"):
         if pod is None and time.monotonic() < self._expected_by:
             return
         self._expected_by = 0
-        if problem := api.why_it_will_not_start(pod) if pod else api.cause_of_death(pod):
+        problem = api.why_it_will_not_start(pod) if pod else api.cause_of_death(pod)
+        if problem:
             raise SandboxError(f"The attempt's pod did not start. {problem}")
-        if pod and (reason := api.why_waiting(pod)):
+        reason = api.why_waiting(pod) if pod else None
+        if reason:
             warn_once(
                 logger,
                 f"Waiting for a node, which does not count against the budget. If none is large enough for "
                 f"{self.settings.summary()}, pass -T cpus, -T memory and -T gpus. The scheduler says: {reason}",
             )
 
+    async def _compare_mounts(self) -> None:
+        """Kubernetes mounts an empty folder for one that the claim lacks, and our answers fit only our data."""
+        for mount in self.required_mounts():
+            source = mount.source.resolve()
+            _, differing = await compare_data(self, source, mount.target)
+            if differing:
+                raise SandboxError(
+                    f"The pod's data is not that of {source}: {differing} is missing, different or unreadable there. "
+                    "Check claim and mountedAt in the cluster's values, and that the claim's files are readable by all."
+                )
+
     async def _record_machine(self) -> None:
         """Records what the pod got, rather than what was asked for."""
         found = await self.ask(inside.source("machine"), "examine the pod")
-        # Kubernetes mounts an empty folder for one that the claim lacks, and the answers here fit only the data here.
-        if (data := self.data_folder()) and (name := (await compare_data(self, data, self.paths.data))[1]):
-            raise SandboxError(
-                f"The pod's data is not that of {data}: {name} is missing, different or unreadable there. "
-                "Check claim and mountedAt in the cluster's values, and that the claim's files are readable by all."
-            )
-        holds = found["holds"] | ({"network": True} if self.settings.network else {})
+        holds = found["holds"]
+        if self.settings.network:
+            holds["network"] = True  # there is nothing to enforce
         self.unenforced = [limit for limit, held in holds.items() if not held]
-        if pod := await run_sync(api.read, "pod", self.pod):
+        pod = await run_sync(api.read, "pod", self.pod)
+        if pod:
             self.image_digest = api.image_digest(pod)
         if "network" in self.unenforced:
             warn_once(
@@ -213,7 +223,8 @@ class K8sSandbox(Provider, name="k8s"):
         limit: int = 1 << 20,
     ) -> Finished:
         if user in (None, "agent", str(self._agent[0])):
-            ids, env = self._agent, {**self.environment(), **(env or {})}
+            ids = self._agent
+            env = {**self.environment(), **(env or {})}
         elif user in ("root", "0"):
             ids = (0, 0)
         else:
@@ -225,8 +236,10 @@ class K8sSandbox(Provider, name="k8s"):
         await end_agent_processes(self, self._ending)
 
     async def why_dead(self) -> str | None:
+        if self._jobs.lost:
+            return self._jobs.lost
         with suppress(SandboxError):  # an API server that is away says nothing of the pod
-            return self._jobs.lost or api.cause_of_death(await run_sync(api.read, "pod", self.pod))
+            return api.cause_of_death(await run_sync(api.read, "pod", self.pod))
         return None
 
     def default_polling_interval(self) -> float:

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
-from inspect_ai.util import SandboxUnavailableError, SandboxUserUnsupportedError, sandboxenv, warn_once
+from inspect_ai.util import SandboxUserUnsupportedError, sandboxenv, warn_once
 
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import process
@@ -20,7 +20,6 @@ from mlebench_inspect.sandboxes.process import Command, Finished
 from mlebench_inspect.sandboxes.provider import Provider
 from mlebench_inspect.sandboxes.reservation import Reservation, require_room
 from mlebench_inspect.sandboxes.settings import SandboxSettings
-from mlebench_inspect.sandboxes.weights import weights_folder
 
 logger = logging.getLogger(__name__)
 
@@ -49,15 +48,16 @@ class LocalSandbox(Provider, name="local"):
     async def start(self) -> None:
         self.reservation = await Reservation.take(self.capacity, self.settings, _teardown, self.stop_finished)
         self._lease = self.reservation.lease
-        self.root, self.gpu_model = _root(self._lease.name), self._lease.gpu_model
+        self.root = _root(self._lease.name)
+        self.gpu_model = self._lease.gpu_model
         self.paths = Paths.under(str(self.root))
         self.unenforced = ["cpus", "memory", "processes", "network"]
-        self.weights = self.settings.offered_weights()
         host.furnish(self.root)
-        if data := self.data_folder():
-            Path(self.paths.data).symlink_to(data)
-        await self.make_folders()
-        await self.link_weights(str(weights_folder()))
+        for mount in self.settings.existing_mounts():
+            self.mounts[mount.name] = mount.in_place() if mount.optional else mount.under(str(self.root))
+        for mount in self.required_mounts():
+            Path(mount.target).symlink_to(mount.source.resolve())
+        await self.furnish()
 
     def environment(self) -> dict[str, str]:
         gpus = ",".join(gpu.uuid for gpu in self._lease.gpus)
@@ -75,8 +75,7 @@ class LocalSandbox(Provider, name="local"):
     ) -> Finished:
         if user is not None and not _is_us(user):
             raise SandboxUserUnsupportedError(f"The local sandbox cannot run as {user!r}.")
-        if cause := await self.why_dead():
-            raise SandboxUnavailableError(cause)
+        await self.require_alive()
         command = Command(self._lease.pinned(cmd), "/", {**self.environment(), **(env or {})})
         return await process.run(command, stdin, stdout, timeout, limit)
 
@@ -97,6 +96,7 @@ def _teardown(lease: str, keep: bool) -> list[str]:
 
 def _is_us(user: str) -> bool:
     try:
-        return (int(user) if user.isdecimal() else pwd.getpwnam(user).pw_uid) == os.geteuid()
+        uid = int(user) if user.isdecimal() else pwd.getpwnam(user).pw_uid
     except KeyError:
         return False
+    return uid == os.geteuid()

@@ -185,7 +185,7 @@ class PlainSandbox(Sandbox):
                 except TimeoutError:
                     result = None
                 if result is None or not result.success:
-                    await self._require_alive()
+                    await self.require_alive()
                     if result and result.returncode <= 128:  # otherwise the agent has only killed the call
                         require(result, "run the script")
                 elif (answer := json.loads(result.stdout.splitlines()[-1])) == "no room":
@@ -311,10 +311,6 @@ class PlainSandbox(Sandbox):
     async def _remove_parts(self, prefix: str) -> None:
         with anyio.move_on_after(30, shield=True), suppress(Exception):  # the failure that matters came before
             await self.exec(["sh", "-c", 'rm -f "$0"-*', prefix], cwd="/", timeout_retry=False)
-
-    async def _require_alive(self) -> None:
-        if cause := await self.why_dead():
-            raise SandboxUnavailableError(cause)
 
     def _require_folders(self) -> None:
         if self.root is None:

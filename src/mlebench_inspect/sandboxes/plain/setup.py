@@ -5,6 +5,7 @@ import logging
 import secrets
 import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,42 +18,34 @@ from mlebench_inspect.sandboxes import inside
 from mlebench_inspect.sandboxes.base import require
 from mlebench_inspect.sandboxes.hardware import GB
 from mlebench_inspect.sandboxes.local import host
-from mlebench_inspect.sandboxes.paths import WEIGHTS_AT, Paths
+from mlebench_inspect.sandboxes.mounts import Mount
+from mlebench_inspect.sandboxes.paths import Paths
 from mlebench_inspect.sandboxes.plain.environment import PlainSandbox
-from mlebench_inspect.sandboxes.plain.upload import provide_data
-from mlebench_inspect.sandboxes.weights import cached_weights, weights_folder
+from mlebench_inspect.sandboxes.plain.upload import provide
+from mlebench_inspect.sandboxes.weights import WEIGHTS_AT
 
 _TOLERANCE = 0.1  # a machine shows somewhat less memory than it is sold with
 
 logger = logging.getLogger(__name__)
 
 
-async def set_up(sandbox: PlainSandbox, data: Path | None) -> None:
+async def set_up(sandbox: PlainSandbox, metadata: Mapping[str, Any]) -> None:
     """Afterwards Inspect's `sandbox()` is `sandbox` too, so that its tools start where and as the agent does."""
     found = await _look_around(sandbox)
-    settings = sandbox.settings
+    settings = sandbox.settings.for_sample(metadata)
     sandbox.born = found["born"]
-    sandbox.settings = settings.model_copy(update={"on_host": found["on_host"], "data": data and str(data)})
+    sandbox.settings = settings.model_copy(update={"on_host": found["on_host"]})
     if found["on_host"]:
         warn_once(logger, host.NOT_ISOLATED.replace("local", settings.sandbox, 1))
     if found["on_host"] or not await _take_usual_paths(sandbox, tuple(found["agent"])):
         await _take_folder(sandbox, f"{found['folder'].rstrip('/')}/workspace-{secrets.token_hex(6)}")
     await _record_machine(sandbox)
-    if data:
-        await provide_data(sandbox, data)
-        access = await sandbox.ask(
-            inside.source("data_sample"), "read the data", check="access", folder=f"{sandbox.paths.data}/"
-        )
-        sandbox.unenforced += ["data"] if access["writable"] else []
-    mounted = [name.removeprefix("models--").replace("--", "/") for name in found["weights"]]
-    if mounted and not found["on_host"] and "weights" in dict(settings.given):
-        raise SandboxError(
-            f"-T weights=false was given, but the {settings.sandbox} sandbox has pretrained weights at {WEIGHTS_AT}. "
-            "Take them out of its configuration, or leave out the argument."
-        )
-    if settings.weights:
-        sandbox.weights = cached_weights() if found["on_host"] else mounted
-    await sandbox.link_weights(str(weights_folder()) if found["on_host"] else WEIGHTS_AT)
+    for mount in settings.mounts():
+        if mount.optional:
+            _note_optional(sandbox, mount, found["filled"])
+        elif mount.exists():
+            await _provide_required(sandbox, mount)
+    await _link_weights(sandbox, found["weights"])
     now = sandbox.settings
     if sandbox.unenforced:
         warn_once(
@@ -68,6 +61,7 @@ async def _look_around(sandbox: PlainSandbox) -> dict[str, Any]:
     with tempfile.NamedTemporaryFile() as token:
         arguments = {
             "of_the_host": [token.name, sys.executable],
+            "places": [mount.target for mount in sandbox.settings.mounts() if mount.optional],
             "weights": WEIGHTS_AT,
         }
         result = None
@@ -105,6 +99,40 @@ async def _take_folder(sandbox: PlainSandbox, root: str) -> None:
         host.furnish(Path(root))
     require(await sandbox.exec_plainly(["mkdir", "-p", sandbox.spool]), f"make the agent's folders in {root}")
     await sandbox.make_folders()
+
+
+def _note_optional(sandbox: PlainSandbox, mount: Mount, filled: list[str]) -> None:
+    """It is never uploaded, so the provider's configuration decides. `filled` are the places that hold something."""
+    if sandbox.settings.on_host:
+        if mount.exists():
+            sandbox.mounts[mount.name] = mount.in_place()
+    elif mount.target in filled:
+        sandbox.mounts[mount.name] = mount
+
+
+async def _provide_required(sandbox: PlainSandbox, mount: Mount) -> None:
+    has_usual_paths = sandbox.paths == Paths()
+    placed = mount if has_usual_paths else mount.under(str(sandbox.root))
+    await provide(sandbox, mount, placed.target)
+    sandbox.mounts[mount.name] = placed
+    program = inside.source("data_sample")
+    access = await sandbox.ask(program, "read the data", check="access", folder=f"{placed.target}/")
+    if access["writable"]:
+        sandbox.unenforced.append(mount.name)
+
+
+async def _link_weights(sandbox: PlainSandbox, folders: list[str]) -> None:
+    """`folders` are those of the models in the sandbox, which may be on a volume that the host does not have."""
+    settings = sandbox.settings
+    if settings.on_host:
+        await sandbox.link_weights(settings.offered_weights())
+    elif settings.weights:
+        await sandbox.link_weights([name.removeprefix("models--").replace("--", "/") for name in folders])
+    elif folders and "weights" in dict(settings.given):
+        raise SandboxError(
+            f"-T weights=false was given, but the {settings.sandbox} sandbox has pretrained weights at {WEIGHTS_AT}. "
+            "Take them out of its configuration, or leave out the argument."
+        )
 
 
 async def _record_machine(sandbox: PlainSandbox) -> None:

@@ -16,13 +16,14 @@ def start_time() -> int:
     return 0
 
 
-def main(of_the_host: list[str], weights: str) -> dict:
+def main(of_the_host: list[str], places: list[str], weights: str) -> dict:
     # Where the provider has given the sample a folder of its own, it will also remove it.
     own_folder = os.access(".", os.R_OK | os.W_OK) and not os.listdir(".")
     return {
         "agent": [os.geteuid(), os.getegid()],
         "folder": os.path.realpath("." if own_folder else tempfile.gettempdir()),
         "on_host": all(map(os.path.exists, of_the_host)),
+        "filled": [place for place in places if glob.glob(f"{glob.escape(place)}/*")],
         "weights": sorted(path.split("/")[-2] for path in glob.glob(f"{weights}/models--*/complete")),
         "born": start_time(),
     }

@@ -1,4 +1,4 @@
-"""Getting a competition's public folder into a sandbox that has not mounted it."""
+"""Getting a folder of the host into a sandbox that has not mounted it."""
 
 import json
 import logging
@@ -17,6 +17,7 @@ from mlebench_inspect.sandboxes import inside
 from mlebench_inspect.sandboxes.base import SETUP_TIMEOUT, require
 from mlebench_inspect.sandboxes.capabilities import Mounts
 from mlebench_inspect.sandboxes.data import VOLUME_AT, compare_data
+from mlebench_inspect.sandboxes.mounts import Mount, metadata_key
 from mlebench_inspect.sandboxes.plain.environment import PART_BYTES, PlainSandbox
 
 MAX_UPLOAD_GB = 20
@@ -29,14 +30,18 @@ Piece = tuple[str, str] | tuple[str, str, str] | tuple[str, str, int, int]
 logger = logging.getLogger(__name__)
 
 
-async def provide_data(sandbox: PlainSandbox, data: Path) -> None:
-    """Uses the copy that the sandbox has, or else mounts or uploads `data`."""
-    target, on_volume = sandbox.paths.data, "/".join([VOLUME_AT, *data.parts[-3:]])
-    for place in dict.fromkeys([target] if sandbox.settings.on_host else [target, "/home/data", on_volume]):
-        present, differing = await compare_data(sandbox, data, place)
+async def provide(sandbox: PlainSandbox, mount: Mount, target: str) -> None:
+    """Puts a mount's folder at `target`: the copy that the sandbox has, or else a mount or an upload."""
+    source = mount.source
+    require(await sandbox.exec(["mkdir", "-p", target], cwd="/", user=sandbox.harness_user), f"make {target}")
+    places = [target]
+    if not sandbox.settings.on_host:
+        places += [mount.target, _on_volume(source)]
+    for place in dict.fromkeys(places):
+        present, differing = await compare_data(sandbox, source, place)
         if present and differing:
             raise SandboxError(
-                f"The sandbox's {place} is not the data of {data}: {differing} is missing, different or unreadable "
+                f"The sandbox's {place} is not the data of {source}: {differing} is missing, different or unreadable "
                 "there. Mount that folder there, or leave the path empty to have it uploaded."
             )
         if present:
@@ -45,19 +50,23 @@ async def provide_data(sandbox: PlainSandbox, data: Path) -> None:
                 require(await sandbox.exec(link, cwd="/", user=sandbox.harness_user), f"link {target} to {place}")
             return
     if isinstance(sandbox.provider, Mounts):
-        await sandbox.provider.mount(data, target)
+        await sandbox.provider.mount(source, target)
     else:
-        await upload(sandbox, data, target)
-    if differing := (await compare_data(sandbox, data, target))[1]:
+        await upload(sandbox, mount, target)
+    _, differing = await compare_data(sandbox, source, target)
+    if differing:
         raise SandboxError(
             f"The data did not reach the sandbox: {differing} is missing, different or unreadable there."
         )
 
 
-async def upload(sandbox: PlainSandbox, folder: Path, target: str) -> None:
-    """Copies a folder of the host in chunks, several at a time, and reports its progress."""
-    chunks, total = await run_sync(_plan, folder)
-    waiting, sent, told = iter(chunks), 0, time.monotonic()
+async def upload(sandbox: PlainSandbox, mount: Mount, target: str) -> None:
+    """Copies a mount's folder to `target` in chunks, several at a time, and reports its progress."""
+    folder = mount.source
+    chunks, total = await run_sync(_plan, mount)
+    waiting = iter(chunks)
+    sent = 0
+    told = time.monotonic()
     # As a command's input, a chunk takes one call. Inspect's Docker provider needs three and base64 for a file.
     receive = inside.inline(sandbox.python, "receive", {"folder": target}, __file__)
     _say(f"Uploading {spoken_size(total)} from {folder}. This does not count against the budget.")
@@ -81,6 +90,20 @@ async def upload(sandbox: PlainSandbox, folder: Path, target: str) -> None:
         raise failures.exceptions[0] from None
 
 
+def _on_volume(folder: Path) -> str:
+    return "/".join([VOLUME_AT, *folder.parts[-3:]])
+
+
+def _too_large(mount: Mount, limit_gb: float) -> SandboxError:
+    variable = f"SAMPLE_METADATA_{metadata_key(mount.name).upper()}"
+    return SandboxError(
+        f"{mount.source} holds more than {limit_gb:g} GB, which is too much to upload for every attempt. "
+        f"Mount it read-only at {mount.target} (in a compose file its path is ${{{variable}}}), "
+        f"or put it on a volume at {_on_volume(mount.source)}: see docs/other-sandboxes.md. "
+        f"{LIMIT_VARIABLE} raises the limit."
+    )
+
+
 def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
     logger.info(text)
@@ -93,28 +116,28 @@ def _limit_gb() -> float:
     return float(given)
 
 
-def _plan(folder: Path) -> tuple[list[list[Piece]], int]:
+def _plan(mount: Mount) -> tuple[list[list[Piece]], int]:
     """The pieces of each chunk, and the bytes in all. A large file is spread over several chunks."""
     chunks: list[list[Piece]] = [[]]
-    total, room, limit_gb = 0, PART_BYTES, _limit_gb()
-    for name, entry in _walk(str(folder), ""):
+    total = 0
+    room = PART_BYTES
+    limit_gb = _limit_gb()
+    for name, entry in _walk(str(mount.source), ""):
         if entry.is_symlink():  # kept as a link, as in a mount, so that it can bring in nothing from outside
             chunks[-1].append(("link", name, os.readlink(entry.path)))  # noqa: PTH115
         elif entry.is_dir():
             chunks[-1].append(("folder", name))
         elif entry.is_file():
-            size, offset = entry.stat().st_size, 0
-            if (total := total + size) > limit_gb * 1e9:
-                raise SandboxError(
-                    f"{folder} holds more than {limit_gb:g} GB, which is too much to upload for every attempt. "
-                    "Mount it read-only at /home/data (in a compose file its path is ${SAMPLE_METADATA_SANDBOX_DATA}), "
-                    f"or put it on a volume at {VOLUME_AT}/{'/'.join(folder.parts[-3:])}: see docs/other-sandboxes.md. "
-                    f"{LIMIT_VARIABLE} raises the limit."
-                )
+            size = entry.stat().st_size
+            total += size
+            if total > limit_gb * 1e9:
+                raise _too_large(mount, limit_gb)
+            offset = 0
             while size - offset > room:
                 chunks[-1].append(("file", name, offset, room))
                 chunks.append([])
-                offset, room = offset + room, PART_BYTES
+                offset += room
+                room = PART_BYTES
             chunks[-1].append(("file", name, offset, size - offset))
             room -= size - offset
         if len(chunks[-1]) >= _MAX_PIECES:
