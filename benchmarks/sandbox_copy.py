@@ -18,11 +18,12 @@ from inspect_ai.dataset import Sample
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import SandboxEnvironmentSpec
 
-from mlebench_inspect.sandboxes import SandboxSettings, Workspace, workspace
 from mlebench_inspect.sandboxes.images import ensure_image
 from mlebench_inspect.sandboxes.mounts import Mount
 from mlebench_inspect.sandboxes.plain.environment import PlainSandbox
 from mlebench_inspect.sandboxes.plain.upload import upload
+from mlebench_inspect.sandboxes.settings import SandboxSettings
+from mlebench_inspect.sandboxes.workspace import Workspace, workspace
 
 ROUNDS = 2
 FILE_BYTES = 28_000

@@ -2,7 +2,7 @@ import pytest
 
 from mlebench_inspect.attempts.failures import cause_of_refusal, cause_of_run, main_cause
 from mlebench_inspect.attempts.record import AttemptRecord
-from mlebench_inspect.sandboxes import CommandResult
+from mlebench_inspect.sandboxes.results import CommandResult
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\n'
 

@@ -4,7 +4,7 @@ from inspect_ai.model import ModelCost, ModelInfo, get_model, set_model_info
 
 from mlebench_inspect.attempts.budget import describe_budget
 from mlebench_inspect.attempts.conditions import Budget
-from mlebench_inspect.sandboxes import Workspace
+from mlebench_inspect.sandboxes.workspace import Workspace
 from tests.support.attempts import evaluate, perfect, run_attempt, submit
 from tests.support.model_server import scripted_model
 

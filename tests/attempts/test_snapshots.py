@@ -10,7 +10,7 @@ from mlebench_inspect.attempts import snapshots
 from mlebench_inspect.attempts.store import AttemptStore
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.reports import attempts_df
-from mlebench_inspect.sandboxes import Workspace
+from mlebench_inspect.sandboxes.workspace import Workspace
 from mlebench_inspect.scorers.grading import Grader
 from mlebench_inspect.scorers.saved import SavedAttempt
 from tests.support.attempts import (

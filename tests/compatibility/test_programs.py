@@ -29,9 +29,7 @@ NAMES = {
     ".tasks": f"custom familiarity {SPLITS}",
     ".solvers": "agent_tools aide baseline claude_code codex dummy engineer external mlab react",
     ".reports": "IncompleteRunError ReportError attempts_df comparison_dfs report_dfs snapshots_df",
-    ".sandboxes": "Copied Facts FileState Run SandboxSettings Workspace workspace",
-    ".sandboxes.apptainer": "ApptainerSandbox",
-    ".sandboxes.k8s": "K8sSandbox",
+    ".sandboxes": "workspace",
 }
 OPTIONS = (
     "edition description audits notebooks agent agent_args steps first_seed checkpoints sandbox image network cpus "

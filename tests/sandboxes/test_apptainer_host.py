@@ -10,8 +10,9 @@ import pytest
 from mlebench_inspect import prepare
 from mlebench_inspect.benchmark.catalog import split
 from mlebench_inspect.errors import SandboxError
-from mlebench_inspect.sandboxes import SandboxSettings, leases
+from mlebench_inspect.sandboxes import leases
 from mlebench_inspect.sandboxes.apptainer import limits, sif
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 from tests.support import attempts
 from tests.support.sandboxes import open_workspace
 

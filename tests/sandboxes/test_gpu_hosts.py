@@ -14,10 +14,12 @@ import yaml
 from mlebench_inspect import prepare
 from mlebench_inspect.cli import doctor
 from mlebench_inspect.errors import SandboxError
-from mlebench_inspect.sandboxes import SandboxSettings, Workspace, engine, hardware, leases
+from mlebench_inspect.sandboxes import engine, hardware, leases
 from mlebench_inspect.sandboxes.docker import container
 from mlebench_inspect.sandboxes.docker.provider import DockerSandbox
 from mlebench_inspect.sandboxes.hardware import Capacity, host_gpus
+from mlebench_inspect.sandboxes.settings import SandboxSettings
+from mlebench_inspect.sandboxes.workspace import Workspace
 from tests.support import attempts
 from tests.support.sandboxes import open_workspace, shell
 

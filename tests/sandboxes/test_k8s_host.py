@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from mlebench_inspect.errors import SandboxError
-from mlebench_inspect.sandboxes import SandboxSettings
 from mlebench_inspect.sandboxes.k8s import api, job_server
 from mlebench_inspect.sandboxes.k8s.values import Cluster, attempt_values
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 
 
 def test_the_defaults_are_the_papers_machine_whatever_this_one_is(monkeypatch):

@@ -16,8 +16,10 @@ from inspect_ai.log import read_eval_log
 from inspect_ai.solver import solver
 from inspect_ai.util import SandboxUnavailableError
 
-from mlebench_inspect.sandboxes import SandboxSettings, leases, skip_sandbox, workspace
+from mlebench_inspect.sandboxes import leases, workspace
 from mlebench_inspect.sandboxes.docker.container import remove_orphans
+from mlebench_inspect.sandboxes.settings import SandboxSettings
+from mlebench_inspect.sandboxes.skipped import skip_sandbox
 from tests.support.sandboxes import ALL_BACKENDS, container_status, docker, open_workspace, shell, wait_until
 
 ENDLESS_EVAL = """
@@ -25,7 +27,8 @@ import json, sys
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
 from inspect_ai.solver import solver
-from mlebench_inspect.sandboxes import SandboxSettings, workspace
+from mlebench_inspect.sandboxes import workspace
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 
 @solver
 def endless():

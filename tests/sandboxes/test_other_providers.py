@@ -13,10 +13,10 @@ from inspect_ai.util import SandboxUnavailableError, parse_compose_yaml
 
 from mlebench_inspect import prepare
 from mlebench_inspect.errors import SandboxError
-from mlebench_inspect.sandboxes import SandboxSettings
 from mlebench_inspect.sandboxes.data import require_only_data
 from mlebench_inspect.sandboxes.images import ensure_image
 from mlebench_inspect.sandboxes.plain import environment, upload
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 from tests.support import attempts
 from tests.support.sandboxes import COMPOSE_FILE, BareSandbox, open_workspace, reach_own_name, shell
 

@@ -1,9 +1,8 @@
 import pytest
 
 from mlebench_inspect.errors import SandboxError
-from mlebench_inspect.sandboxes import SandboxSettings
 from mlebench_inspect.sandboxes.hardware import Capacity, Gpu, host_gpus
-from mlebench_inspect.sandboxes.settings import PROVIDERS
+from mlebench_inspect.sandboxes.settings import PROVIDERS, SandboxSettings
 
 
 @pytest.fixture

@@ -21,8 +21,9 @@ from inspect_ai.util import subprocess as inspect_subprocess
 from inspect_ai.util._sandbox.lifecycle import sandbox_lifecycle_scope
 from inspect_ai.util._sandbox.registry import registry_find_sandboxenv
 
-from mlebench_inspect.sandboxes import SandboxSettings, Workspace, prepare_host, sandbox_metadata
-from mlebench_inspect.sandboxes.settings import PROVIDERS
+from mlebench_inspect.sandboxes.choice import prepare_host, sandbox_metadata
+from mlebench_inspect.sandboxes.settings import PROVIDERS, SandboxSettings
+from mlebench_inspect.sandboxes.workspace import Workspace
 
 ISOLATED_BACKENDS = [pytest.param("docker", marks=pytest.mark.docker)]
 ALL_BACKENDS = [*ISOLATED_BACKENDS, "local"]

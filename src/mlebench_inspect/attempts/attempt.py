@@ -28,7 +28,7 @@ from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.data.in_use import FolderInUse
 from mlebench_inspect.errors import MlebenchError, SandboxError
 from mlebench_inspect.models.calls import ModelCalls
-from mlebench_inspect.sandboxes import Workspace
+from mlebench_inspect.sandboxes.workspace import Workspace
 
 PROGRESS_SECONDS = 3
 STOPPED = "The eval was stopped."

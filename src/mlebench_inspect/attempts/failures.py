@@ -7,7 +7,7 @@ from mlebench_inspect._util.text import one_line
 
 if TYPE_CHECKING:
     from mlebench_inspect.attempts.record import AttemptRecord
-    from mlebench_inspect.sandboxes import CommandResult
+    from mlebench_inspect.sandboxes.results import CommandResult
 
 TIMEOUT, HOST_MEMORY, NO_FILE = "timeout", "out of host memory", "no file written"
 _MODULE = re.compile(r"^ModuleNotFoundError: No module named '([\w-]{1,60})", re.MULTILINE)

@@ -2,7 +2,7 @@
 
 from mlebench_inspect.attempts.budget import describe_budget
 from mlebench_inspect.attempts.conditions import Budget
-from mlebench_inspect.sandboxes import Paths
+from mlebench_inspect.sandboxes.paths import Paths
 
 _RULES = """\
 You are working alone on a machine learning competition. Train a model on the data provided, predict the test set, \

@@ -19,7 +19,8 @@ from mlebench_inspect.attempts.record import AttemptRecord, Snapshot, Spent
 from mlebench_inspect.attempts.store import AttemptStore
 from mlebench_inspect.attempts.validator import Validator
 from mlebench_inspect.errors import MlebenchError, SandboxError
-from mlebench_inspect.sandboxes import Workspace, inside
+from mlebench_inspect.sandboxes import inside
+from mlebench_inspect.sandboxes.workspace import Workspace
 
 LOOK_SECONDS = 10
 SETTLE_SECONDS = 0.5

@@ -10,7 +10,7 @@ from mlebench_inspect.attempts.failures import cause_of_refusal
 from mlebench_inspect.attempts.grading_pool import temporary_file, validate_file
 from mlebench_inspect.attempts.record import AttemptRecord
 from mlebench_inspect.attempts.store import Artifacts
-from mlebench_inspect.sandboxes import Workspace
+from mlebench_inspect.sandboxes.workspace import Workspace
 
 VALID = "Submission is valid."
 

@@ -25,7 +25,7 @@ from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.models.prices import price_of, register_prices
 from mlebench_inspect.reports.read.load import load_runs
 from mlebench_inspect.reports.runs.run import Run
-from mlebench_inspect.sandboxes import SandboxSettings
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.solvers.choice import planned_traits
 from mlebench_inspect.solvers.traits import Traits
 from mlebench_inspect.tasks.build import PAPER_SECONDS

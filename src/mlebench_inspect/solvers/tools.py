@@ -13,7 +13,8 @@ from inspect_ai.tool import Tool, ToolDef, ToolError, ToolResult, text_editor, t
 from mlebench_inspect._util.text import as_on_screen, clip, storable
 from mlebench_inspect.attempts.attempt import current_attempt, solving
 from mlebench_inspect.attempts.failures import cause_of_run
-from mlebench_inspect.sandboxes import CommandResult, workspace
+from mlebench_inspect.sandboxes import workspace
+from mlebench_inspect.sandboxes.results import CommandResult
 from mlebench_inspect.solvers import scripts
 
 TIMEOUT = 32_400

@@ -11,7 +11,8 @@ from mlebench_inspect.attempts.logs import LEAKS_KEPT, TASK_KEY
 from mlebench_inspect.attempts.record import DataSource
 from mlebench_inspect.benchmark.obfuscation import obfuscated_description
 from mlebench_inspect.models.prices import register_prices
-from mlebench_inspect.sandboxes import SandboxSettings, task_sandbox
+from mlebench_inspect.sandboxes.choice import task_sandbox
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.scorers.audits.choice import choose_audits
 from mlebench_inspect.scorers.medals import medals
 from mlebench_inspect.scorers.outcome import VIEWER, outcome

@@ -9,7 +9,8 @@ from inspect_ai.util import CheckpointConfig, TimeInterval
 from mlebench_inspect._inspect.restic import fetch_restic, restic_path
 from mlebench_inspect._util.network import offline
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.sandboxes import Paths, SandboxSettings
+from mlebench_inspect.sandboxes.paths import Paths
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 
 INTERVAL = timedelta(minutes=10)
 

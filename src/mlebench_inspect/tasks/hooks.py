@@ -27,7 +27,8 @@ from mlebench_inspect.attempts.record import AttemptRecord, DataSource
 from mlebench_inspect.attempts.retries import RunStore
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.models import access
-from mlebench_inspect.sandboxes import skip_sandbox, workspace
+from mlebench_inspect.sandboxes import workspace
+from mlebench_inspect.sandboxes.skipped import skip_sandbox
 from mlebench_inspect.scorers.audits.verdicts import AUDITS
 from mlebench_inspect.scorers.outcome import OUTCOME
 from mlebench_inspect.tasks.preflight import Preflight

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, StrictBool, StrictInt, ValidationError, f
 from mlebench_inspect._inspect.refusals import refusing_clearly
 from mlebench_inspect._util.validation import first_problem
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.sandboxes import SandboxSettings
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 
 DEFAULT_AGENT = "aide"
 

@@ -20,10 +20,11 @@ from mlebench_inspect.benchmark.obfuscation import telling_line
 from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.errors import MlebenchError, SandboxError
 from mlebench_inspect.models.prices import require_prices
-from mlebench_inspect.sandboxes import SandboxSettings, Workspace, prepare_host
-from mlebench_inspect.sandboxes.choice import will_lack_weights
+from mlebench_inspect.sandboxes.choice import prepare_host, will_lack_weights
 from mlebench_inspect.sandboxes.data import require_only_data
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.sandboxes.weights import lacks_weights
+from mlebench_inspect.sandboxes.workspace import Workspace
 from mlebench_inspect.scorers.audits.rule_breaking import NO_JUDGE
 from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE
 from mlebench_inspect.solvers.traits import Traits

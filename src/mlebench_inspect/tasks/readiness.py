@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from mlebench_inspect._util.text import listed
 from mlebench_inspect.benchmark.prepared import Prepared, data_folder
 from mlebench_inspect.errors import NotPreparedError, SandboxError
-from mlebench_inspect.sandboxes import SandboxSettings
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.sandboxes.weights import WEIGHTS_AT, weights_folder
 from mlebench_inspect.tasks.descriptions import BRIEF_INSTEAD, Wanted, is_missing
 

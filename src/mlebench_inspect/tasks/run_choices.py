@@ -10,7 +10,7 @@ from mlebench_inspect.attempts.conditions import Conditions
 from mlebench_inspect.attempts.logs import planned
 from mlebench_inspect.attempts.record import UnreadableRecordError
 from mlebench_inspect.attempts.retries import RunStore
-from mlebench_inspect.sandboxes import SandboxSettings
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.tasks.descriptions import Wanted
 
 _FULL_IMAGE = "full-image"

@@ -9,8 +9,8 @@ from mlebench_inspect.attempts.record import AttemptRecord, DataSource
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.benchmark.obfuscation import neutral_twin, twin_with
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.sandboxes import SandboxSettings, sandbox_metadata
-from mlebench_inspect.sandboxes.settings import DATA_KEY
+from mlebench_inspect.sandboxes.choice import sandbox_metadata
+from mlebench_inspect.sandboxes.settings import DATA_KEY, SandboxSettings
 from mlebench_inspect.tasks.descriptions import Wanted, is_missing, read_description
 
 logger = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 import logging
 
-from mlebench_inspect.sandboxes import Workspace
+from mlebench_inspect.sandboxes.workspace import Workspace
 from mlebench_inspect.solvers import scripts
 from mlebench_inspect.solvers.aide.prompts import PREVIEW_LENGTH
 

@@ -11,7 +11,7 @@ from inspect_ai.solver import TaskState
 from inspect_ai.tool import ToolChoice, ToolInfo
 from inspect_ai.util import LimitExceededError
 
-from mlebench_inspect.sandboxes import SandboxSettings
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 
 _USUAL_PORT = 13131
 _BAD_REQUEST = (400, 413, 422)

@@ -13,7 +13,8 @@ from mlebench_inspect._util.text import as_on_screen, clip, fenced
 from mlebench_inspect.attempts.attempt import Attempt, current_attempt
 from mlebench_inspect.attempts.grading_pool import temporary_file
 from mlebench_inspect.errors import MlebenchError, SandboxError
-from mlebench_inspect.sandboxes import CommandResult, Workspace
+from mlebench_inspect.sandboxes.results import CommandResult
+from mlebench_inspect.sandboxes.workspace import Workspace
 from mlebench_inspect.solvers.external.folder import AgentFolder, AgentSettings
 from mlebench_inspect.solvers.external.logs import Logs
 from mlebench_inspect.solvers.external.model_calls import BridgedCalls, first_error
