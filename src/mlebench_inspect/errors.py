@@ -62,7 +62,12 @@ class PluginError(UnknownCompetitionError):
 
 
 class CompetitionCheckError(MlebenchError, AssertionError):
-    """A competition fails `check_competition`. `failures` says what is wrong, by the name of each check."""
+    """A competition fails `check_competition`.
+
+    Args:
+        competition_id: The competition that was checked.
+        failures: What is wrong, by the name of each check.
+    """
 
     def __init__(self, competition_id: str, failures: dict[str, str]) -> None:
         super().__init__(competition_id, failures)

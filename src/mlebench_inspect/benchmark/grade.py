@@ -91,6 +91,12 @@ def grade(
     """Score a CSV file and place it on the leaderboard. A bad or missing file gives a report, never an exception.
 
     Unprepared or damaged data gives a report with the status `error`, and a logged warning.
+
+    Args:
+        submission_path: The file, which may be compressed as `.zst`. `None` stands for no submission.
+        competition_id: As `mlebench list` shows it, or the folder of a private competition.
+        data_dir: Defaults to `MLEBENCH_DATA_DIR`, then to `mle-bench/data` in the user's cache folder.
+        edition: `default`, or `sealed` for a file that was made on that edition.
     """
     report = grade_prepared(submission_path, locate(competition_id, data_dir, edition))
     if report.status == "error":
@@ -122,6 +128,12 @@ def validate(
     submission_path: PathLike, competition_id: str, data_dir: PathLike | None = None, *, edition: str = "default"
 ) -> str | None:
     """`None` if the file is valid, else the reason, which is safe to show to an agent. The metric is not computed.
+
+    Args:
+        submission_path: The file, which may be compressed as `.zst`.
+        competition_id: As `mlebench list` shows it, or the folder of a private competition.
+        data_dir: Defaults to `MLEBENCH_DATA_DIR`, then to `mle-bench/data` in the user's cache folder.
+        edition: `default`, or `sealed` for a file that was made on that edition.
 
     Raises:
         MlebenchError: If the data is unprepared or damaged.

@@ -63,9 +63,10 @@ SORTED_SOURCE = KnownIssue(
 
 @dataclass(frozen=True)
 class Generated:
-    """Takes the place of a preparer in a competition that has no download. `write` makes all the files."""
+    """Takes the place of a preparer in a competition that has no download."""
 
     write: Callable[[Output], None]
+    """Makes all the files."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,11 @@ class Hiding:
         return next((step for step in self.steps if isinstance(step, Shuffle)), None)
 
     def apply(self, revision: Revision) -> None:
-        """Take each step."""
+        """Take each step.
+
+        Args:
+            revision: Reads the prepared files, and writes the copy.
+        """
         for step in self.steps:
             step(revision)
 
@@ -103,7 +108,9 @@ class Seal:
     Attributes:
         summary: What changes, in a sentence.
         revise: Rewrites, renames or drops files of the default edition. The other files are shared.
-        brief: Replaces the competition's, as `submission` and `metric` do.
+        brief: Replaces the competition's brief.
+        submission: Replaces its rules.
+        metric: Replaces its metric.
         needs_download: Whether `revise` reads Kaggle's zip, as `Revision.download`.
         needs_secret: Whether `revise` calls `Revision.secret_order`.
         hides: Whether the sealed files have none of the leaks that the competition's `hiding` closes.
@@ -154,9 +161,8 @@ class Competition:
         ended: The year in which Kaggle's competition ended.
         download_md5: The MD5 that Kaggle's zip must have.
         prepared_md5: The MD5s that prepared files must have, by path in the prepared folder.
-
-    The remaining fields are for the built-in competitions, or are set when a plug-in is loaded:
         complexity: `low`, `medium` or `high` in the benchmark; `dev`, `practice`, `custom` or `plugin` outside it.
+            This and the remaining fields are for the built-in competitions, or are set when a plug-in is loaded.
         system_card: Whether OpenAI's system cards report it.
         document_sha256: Checksums of the descriptions and the notebook list in the reference's repository.
         layout: What a folder that the reference prepared must hold.
@@ -202,7 +208,11 @@ class Competition:
         return not isinstance(self.prepare, Generated)
 
     def leaks(self, hidden: bool) -> list[KnownIssue]:
-        """The known ways to the answers that an agent has, with its `hiding` applied or not."""
+        """The known ways to the answers that an agent has.
+
+        Args:
+            hidden: Whether the agent gets the copy that the `hiding` makes.
+        """
         return [issue for issue in self.known_issues if issue.leak and not (hidden and issue.hidden)]
 
     def in_edition(self, edition: str, version: int | None = None) -> "Competition":

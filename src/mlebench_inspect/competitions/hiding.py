@@ -41,7 +41,11 @@ class Shuffle:
             self.others(revision, old_ids)
 
     def move_answers(self, revision: Revision) -> None:
-        """Have the answers follow their items, for a sealed edition."""
+        """Have the answers follow their items, for a sealed edition.
+
+        Args:
+            revision: The seal's, in which the test items are shuffled.
+        """
         _move_rows(revision, revision.out.answers_name, *self._old_ids(revision))
 
     def _old_ids(self, revision: Revision) -> tuple[str, dict[str, str]]:
@@ -67,7 +71,11 @@ def _move_rows(revision: Revision, name: str, column: str, old_ids: Mapping[str,
 
 
 def drop_files(pattern: str) -> Step:
-    """Leave out the files whose names match a shell pattern, in which `*` also matches `/`."""
+    """A step that leaves public files out.
+
+    Args:
+        pattern: A shell pattern for their names, such as `public/test/*.json`. `*` also matches `/`.
+    """
 
     def step(revision: Revision) -> None:
         revision.drop(name for name in revision.names("public/") if fnmatchcase(name, pattern))
@@ -76,7 +84,12 @@ def drop_files(pattern: str) -> Step:
 
 
 def drop_columns(table: str, columns: Sequence[str]) -> Step:
-    """Leave `columns` out of the CSV file `table`."""
+    """A step that leaves columns out of a CSV file.
+
+    Args:
+        table: The file, such as `public/test.csv`.
+        columns: Their names.
+    """
 
     def step(revision: Revision) -> None:
         revision.out.table(table, revision.table(table).drop(columns=list(columns)))
@@ -85,7 +98,12 @@ def drop_columns(table: str, columns: Sequence[str]) -> Step:
 
 
 def keep_features(prefix: str, features: Sequence[str]) -> Step:
-    """Leave all but `features` out of the records of the TFRecord files whose names start with `prefix`."""
+    """A step that leaves features out of the records of `.tfrec` files.
+
+    Args:
+        prefix: What the files' names start with, such as `public/tfrecords/test`.
+        features: The only ones that stay.
+    """
 
     def step(revision: Revision) -> None:
         from mlebench_inspect.data import tfrecords

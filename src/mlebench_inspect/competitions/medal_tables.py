@@ -17,7 +17,11 @@ MEDAL_TABLE_FORMAT = 1
 
 
 def read_medal_table(path: str | os.PathLike[str]) -> Leaderboard:
-    """The medal table in a JSON file that `mlebench medal-table` wrote."""
+    """The medal table in a file.
+
+    Args:
+        path: A JSON file that `mlebench medal-table` wrote.
+    """
     try:
         fields = dict(json.loads(read_text(Path(path))))
         if (version := fields.pop("format")) > MEDAL_TABLE_FORMAT:

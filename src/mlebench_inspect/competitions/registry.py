@@ -19,7 +19,11 @@ def all_competitions() -> dict[str, Competition]:
 
 
 def competition(competition_id: str, edition: str = "default") -> Competition:
-    """The competition of that id, as the edition `default` or `sealed` describes and scores it.
+    """The built-in or plug-in competition of that id.
+
+    Args:
+        competition_id: As `mlebench list` shows it.
+        edition: `default`, or `sealed` for the competition as that edition describes and scores it.
 
     Raises:
         UnknownCompetitionError: If there is none.

@@ -20,7 +20,12 @@ INSIDE = "::"
 
 
 class Download:
-    """Kaggle's zip, open for reading. A name such as `train.zip::train/1.jpg` is a member of an inner archive."""
+    """Kaggle's zip, open for reading. A name such as `train.zip::train/1.jpg` is a member of an inner archive.
+
+    Args:
+        path: The zip.
+        scratch: A folder for temporary files.
+    """
 
     def __init__(self, path: Path, scratch: Path) -> None:
         self.label = str(path)
@@ -33,7 +38,11 @@ class Download:
         self._sorted_names: dict[str, list[str]] = {}
 
     def archive(self, name: str) -> Archive:
-        """The inner archive of that name; the download itself for the empty name."""
+        """An inner archive.
+
+        Args:
+            name: Its name in the download. The empty name gives the download itself.
+        """
         if name not in self._archives:
             self._archives[name] = open_inner(name, lambda: self.open(name), self._chunks(name), self.scratch)
         return self._archives[name]
@@ -59,7 +68,11 @@ class Download:
         return [tail for tail in tails if nested or "/" not in tail]
 
     def open(self, name: str) -> IO[bytes]:
-        """Open a member for reading bytes. Raises `BadDownloadError` if it is missing."""
+        """Open a member for reading bytes. Raises `BadDownloadError` if it is missing.
+
+        Args:
+            name: The member.
+        """
         if name not in self:
             raise self.lacking([name])
         if name in self.extras:
@@ -76,28 +89,48 @@ class Download:
                 yield from read_chunks(content)
 
     def text(self, name: str, encoding: str = "utf-8") -> IO[str]:
-        """The member in text mode, with universal newlines."""
+        """The member in text mode, with universal newlines.
+
+        Args:
+            name: The member.
+            encoding: Its encoding, by Python's name.
+        """
         return io.TextIOWrapper(self.open(name), encoding=encoding)
 
     def json(self, name: str, encoding: str = "utf-8") -> Any:
-        """The content of a JSON member."""
+        """The content of a JSON member.
+
+        Args:
+            name: The member.
+            encoding: Its encoding, by Python's name.
+        """
         with self.text(name, encoding) as text:
             return json.load(text)
 
     def table(self, name: str, **options: Any) -> pd.DataFrame:
-        """Read a CSV as the reference does: pandas' defaults, with floats that survive a round trip."""
+        """Read a CSV as the reference does: pandas' defaults, with floats that survive a round trip.
+
+        Args:
+            name: The member.
+            **options: For `pandas.read_csv`.
+        """
         import pandas as pd
 
         with self.open(name) as content:
             return pd.read_csv(content, **options)
 
     def lacking(self, names: list[str]) -> BadDownloadError:
-        """The error to raise when these members are missing."""
+        """The error to raise when members are missing.
+
+        Args:
+            names: Those members.
+        """
         more = f" and {len(names) - 3:,} more files" if len(names) > 3 else ""
         return BadDownloadError(
             f"{self.label} lacks {', '.join(names[:3])}{more}. Check that it is the whole download of this competition."
         )
 
     def close(self) -> None:
+        """Close the zip and its inner archives. This is done for a preparer once it has returned."""
         for archive in self._archives.values():
             archive.close()

@@ -30,7 +30,16 @@ _IN_MEMORY_BYTES = 16 << 20
 
 
 class Output:
-    """Names are relative to the prepared folder (`public/train.csv`), and may lie in an archive (`a.zip::b.csv`)."""
+    """Writes the prepared folder.
+
+    Names are relative to that folder (`public/train.csv`), and may lie in an archive (`public/a.zip::b.csv`).
+
+    Args:
+        root: The folder.
+        scratch: A folder for temporary files.
+        answers: The name under which `answers` writes.
+        sample_submission: The name under which `sample` writes.
+    """
 
     def __init__(self, root: Path, scratch: Path, answers: str, sample_submission: str) -> None:
         self.root, self._scratch = root, scratch
@@ -44,7 +53,11 @@ class Output:
         self.folder("private")
 
     def folder(self, name: str) -> None:
-        """Make a folder that may stay empty, or a folder's entry in a zip."""
+        """Make a folder that may stay empty, or a folder's entry in a zip.
+
+        Args:
+            name: The new folder, such as `public/test`.
+        """
         if INSIDE in name:
             self._pack(f"{name}/", 0, io.BytesIO())
         elif name not in self._folders:
@@ -53,7 +66,11 @@ class Output:
 
     @contextmanager
     def open(self, name: str) -> Iterator[IO[bytes]]:
-        """Open a file for writing bytes."""
+        """Open a file for writing bytes.
+
+        Args:
+            name: The new file, such as `public/train.npy`.
+        """
         if INSIDE not in name:
             with Path(self._path(name)).open("wb") as file:
                 yield file
@@ -66,7 +83,11 @@ class Output:
 
     @contextmanager
     def text(self, name: str) -> Iterator[IO[str]]:
-        """Open for UTF-8 text, with line ends left as they are written."""
+        """Open for UTF-8 text, with line ends left as they are written.
+
+        Args:
+            name: The new file, such as `public/train.txt`.
+        """
         with self.open(name) as file:
             text = io.TextIOWrapper(file, encoding="utf-8", newline="")
             try:
@@ -75,12 +96,23 @@ class Output:
                 text.detach()
 
     def write(self, name: str, content: str | bytes) -> None:
-        """Write a whole file. Text is encoded as UTF-8."""
+        """Write a whole file.
+
+        Args:
+            name: The new file, such as `public/train.txt`.
+            content: Bytes, or text, which is encoded as UTF-8.
+        """
         with self.open(name) as file:
             file.write(content.encode() if isinstance(content, str) else content)
 
     def json(self, name: str, document: Any, **options: Any) -> None:
-        """Write a JSON file. `options` go to `json.dumps`."""
+        """Write a JSON file.
+
+        Args:
+            name: The new file, such as `public/train.json`.
+            document: Its content.
+            **options: For `json.dumps`.
+        """
         with self.text(name) as text:
             if "indent" in options:
                 json.dump(document, text, **options)
@@ -88,29 +120,61 @@ class Output:
                 text.write(json.dumps(document, **options))  # only `dumps` uses the C encoder
 
     def table(self, name: str, table: pd.DataFrame, **options: Any) -> None:
-        """Write a CSV file without the index. `options` go to `DataFrame.to_csv`."""
+        """Write a CSV file without the index.
+
+        Args:
+            name: The new file, such as `public/train.csv`.
+            table: Its content.
+            **options: For `DataFrame.to_csv`.
+        """
         with self.text(name) as text:
             table.to_csv(text, **{"index": False, "lineterminator": "\n", **options})
 
     def answers(self, table: pd.DataFrame, **options: Any) -> None:
-        """Write the answers, as `table` does."""
+        """Write the answers, as `table` does.
+
+        Args:
+            table: The test items' ids and their answers.
+            **options: For `DataFrame.to_csv`.
+        """
         self.table(self.answers_name, table, **options)
 
     def sample(self, table: pd.DataFrame, **options: Any) -> None:
-        """Write the sample submission, as `table` does."""
+        """Write the sample submission, as `table` does.
+
+        Args:
+            table: A valid submission that tells nothing of the answers.
+            **options: For `DataFrame.to_csv`.
+        """
         self.table(self.sample_name, table, **options)
 
     def copy_file(self, path: str, name: str) -> None:
-        """Copy a file of this machine now."""
+        """Copy a file of this machine now.
+
+        Args:
+            path: The file.
+            name: The copy's name.
+        """
         with open(path, "rb", buffering=0) as content:  # noqa: PTH123
             self._add(name, os.fstat(content.fileno()).st_size, content)
 
     def copy(self, member: str, name: str | None = None) -> None:
-        """Plan a copy of a member of the download, by default under its own name in `public/`."""
+        """Plan a copy of a member of the download.
+
+        Args:
+            member: Its name in the download.
+            name: The copy's name. By default the member's own, in `public/`.
+        """
         self._copies[name or f"public/{member.rpartition(INSIDE)[2]}"] = member
 
     def copy_folder(self, download: Download, folder: str, name: str | None = None) -> None:
-        """Plan a copy of every file below a folder of the download, by default under its own name in `public/`."""
+        """Plan a copy of every file below a folder of the download.
+
+        Args:
+            download: What is copied from.
+            folder: Its name in the download, without a closing slash.
+            name: The new folder. By default the files keep their names, in `public/`.
+        """
         tails = download.names(f"{folder}/")
         if not tails:
             raise download.lacking([f"{folder}/"])
@@ -118,7 +182,13 @@ class Output:
             self.copy(f"{folder}/{tail}", name and f"{name}/{tail}")
 
     def copy_each(self, rows: pd.DataFrame, files: Mapping[str, str], **fields: Any) -> None:
-        """Plan copies for every row. `files` maps member to name, both as templates over the columns and `fields`."""
+        """Plan copies for every row of a table.
+
+        Args:
+            rows: The table.
+            files: Each member with its copy's name, both as templates over the columns, such as `train/{id}.jpg`.
+            **fields: Further values for the templates, which are the same in every row.
+        """
         for member, name in files.items():
             named = {re.split(r"[.\[]", each)[0] for _, each, _, _ in Formatter().parse(member + name) if each}
             used = sorted(named - fields.keys())
@@ -131,6 +201,9 @@ class Output:
 
         Files are written in the order of their new names. A download often has them in the order of their labels,
         which an agent could otherwise read from file times, inode numbers and the order of an archive's members.
+
+        Args:
+            download: What is copied from. `None` for a competition that has none.
         """
         if self._copies:
             if download is None:
@@ -146,6 +219,7 @@ class Output:
         return self._records
 
     def close(self) -> None:
+        """Complete the archives that are being written. `finish` calls this."""
         while self._packers:
             self._packers.popitem()[1].close()
 

@@ -29,7 +29,13 @@ def split_positions(count: int, test_size: float, seed: int = 0) -> tuple[np.nda
 
 
 def split_list(items: Sequence[Item], test_size: float, seed: int = 0) -> tuple[list[Item], list[Item]]:
-    """The train and the test items, in the order of the draw. `test_size` is as for `split_positions`."""
+    """The train and the test items, in the order of the draw.
+
+    Args:
+        items: What is split, such as the names of files.
+        test_size: The test part's share of the items as a `float`, or their number as an `int`.
+        seed: Of the draw, which is that of scikit-learn's `train_test_split`.
+    """
     train, test = split_positions(len(items), test_size, seed)
     return [items[position] for position in train], [items[position] for position in test]
 
@@ -37,7 +43,14 @@ def split_list(items: Sequence[Item], test_size: float, seed: int = 0) -> tuple[
 def split_rows(
     table: pd.DataFrame, test_size: float, seed: int = 0, *, keep_order: bool = False
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Both parts in the order of the draw, or with `keep_order` in that of the table."""
+    """The train and the test rows.
+
+    Args:
+        table: What is split.
+        test_size: The test part's share of the rows as a `float`, or their number as an `int`.
+        seed: Of the draw, which is that of scikit-learn's `train_test_split`.
+        keep_order: Whether each part keeps the table's order. Otherwise it has that of the draw.
+    """
     train, test = split_positions(len(table), test_size, seed)
     if keep_order:
         train, test = np.sort(train), np.sort(test)
@@ -47,7 +60,14 @@ def split_rows(
 def split_groups(
     table: pd.DataFrame, column: str, test_size: float, seed: int = 0
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Split the column's values, listed as they first appear. Rows follow their value and keep the table's order."""
+    """The train and the test rows, with each group wholly on one side. Both keep the table's order.
+
+    Args:
+        table: What is split.
+        column: Names each row's group. The groups are drawn from a list in the order in which they first appear.
+        test_size: The test part's share of the groups as a `float`, or their number as an `int`.
+        seed: Of the draw, which is that of scikit-learn's `train_test_split`.
+    """
     groups, values = table[column].factorize(use_na_sentinel=False)
     tested = np.isin(groups, split_positions(len(values), test_size, seed)[1])
     return table[~tested], table[tested]

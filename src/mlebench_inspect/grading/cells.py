@@ -17,7 +17,13 @@ def stacked(columns: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def numbers(low: float = -np.inf, high: float = np.inf, *, truth_words: bool = True) -> Cells:
-    """Finite numbers from `low` to `high`."""
+    """Cells that hold finite numbers.
+
+    Args:
+        low: The least that is allowed.
+        high: The greatest that is allowed.
+        truth_words: Whether a column wholly of `True` and `False` is accepted, as 1 and 0.
+    """
 
     def read(predicted: Table, truth: Table) -> Arrays:
         values = stacked(column.numbers(low, high, truth_words=truth_words) for column in predicted)
@@ -26,11 +32,22 @@ def numbers(low: float = -np.inf, high: float = np.inf, *, truth_words: bool = T
     return read
 
 
-probabilities = numbers(0, 1)
+def probabilities(predicted: Table, truth: Table) -> Arrays:
+    """Numbers from 0 to 1.
+
+    Args:
+        predicted: The submission's target columns.
+        truth: The answers' columns, row for row.
+    """
+    return numbers(0, 1)(predicted, truth)
 
 
 def distribution(tolerance: float = 1.1e-5) -> Cells:
-    """Probabilities that sum to 1 in each row."""
+    """Probabilities that sum to 1 in each row.
+
+    Args:
+        tolerance: How far a row's sum may be from 1.
+    """
 
     def read(predicted: Table, truth: Table) -> Arrays:
         true, values = probabilities(predicted, truth)
@@ -55,10 +72,20 @@ def rounded_distribution(predicted: Table, decimals: int) -> np.ndarray:
 
 
 def integer_labels(predicted: Table, truth: Table) -> Arrays:
-    """Whole numbers. One that is no class is simply wrong."""
+    """Whole numbers. One that is no class is simply wrong.
+
+    Args:
+        predicted: The submission's target column.
+        truth: The answers' column, row for row.
+    """
     return truth.first.whole_numbers(), predicted.first.whole_numbers()
 
 
 def text_labels(predicted: Table, truth: Table) -> Arrays:
-    """Any text but a missing value. A name that is no class is simply wrong."""
+    """Any text but a missing value. A name that is no class is simply wrong.
+
+    Args:
+        predicted: The submission's target column.
+        truth: The answers' column, row for row.
+    """
     return np.array(truth.first.texts(), dtype=object), np.array(predicted.first.texts(), dtype=object)

@@ -92,9 +92,11 @@ class Column:
     """One column of a file, or a selection of its rows. Its methods give the cells as one type, or refuse the file."""
 
     name: str
+    """As the header has it."""
     parsed: pa.ChunkedArray
     """Every cell in file order: as text, or as float64 if the reader found nothing but finite numbers."""
     origin: Origin
+    """The file, which gives a complaint its line and its class of error."""
     rows: np.ndarray | None = None
     """The positions in the file of the rows selected; `None` is all of them."""
     discreet: bool = False
@@ -116,11 +118,21 @@ class Column:
         return len(self.parsed if self.rows is None else self.rows)
 
     def cached(self, name: str, compute: Callable[[], pa.Table]) -> pa.Table:
-        """The result of `compute`, which must depend on this column alone. For the answers, it is computed once."""
+        """The result of `compute`. For the answers, it is computed once.
+
+        Args:
+            name: Tells this result from the column's others.
+            compute: It must depend on this column alone.
+        """
         return self.origin.cached(repr((self.name, name)), compute) if self.rows is None else compute()
 
     def take(self, rows: np.ndarray, *, discreet: bool = False) -> "Column":
-        """Select by positions or by a mask."""
+        """A selection of the rows.
+
+        Args:
+            rows: Positions among the rows selected so far, or a mask.
+            discreet: Whether complaints about them keep quiet about the line.
+        """
         if self.rows is not None:
             rows = self.rows[rows]
         elif not (isinstance(rows, np.ndarray) and rows.dtype == np.int64):
@@ -141,7 +153,12 @@ class Column:
         return "text"
 
     def refuse(self, row: int, problem: str) -> NoReturn:
-        """Complain about the cell at a position among the selected rows. `problem` is a sentence."""
+        """Complain about one cell.
+
+        Args:
+            row: Its position among the selected rows.
+            problem: A sentence that says what the cell must hold.
+        """
         if self.discreet:
             raise self.origin.error(f"Column {quoted(self.name)} has a bad cell. {problem}")
         position = int(row if self.rows is None else self.rows[row])
@@ -152,18 +169,31 @@ class Column:
         )
 
     def refuse_where(self, bad: np.ndarray | pa.ChunkedArray, problem: str) -> None:
-        """Complain about the earliest line of those that the mask marks, if it marks any."""
+        """Complain about the earliest bad cell, if there is one.
+
+        Args:
+            bad: A mask over the selected rows.
+            problem: A sentence that says what the cell must hold.
+        """
         found = np.flatnonzero(np.asarray(bad))
         if len(found):
             self.refuse(found[0] if self.rows is None else found[np.argmin(self.rows[found])], problem)
 
     def require_filled(self, problem: str = "Every cell needs a value.") -> None:
-        """Complain about the first missing cell, if there is one."""
+        """Complain about the first missing cell, if there is one.
+
+        Args:
+            problem: A sentence that says what the cell must hold.
+        """
         if self.cells.null_count:
             self.refuse_where(self.cells.is_null(), problem)
 
     def floats(self, *, truth_words: bool = True) -> np.ndarray:
-        """The cells as float64, NaN where missing. A column wholly of `True` and `False` is 1 and 0."""
+        """The cells as float64, NaN where missing.
+
+        Args:
+            truth_words: Whether a column wholly of `True` and `False` is accepted, as 1 and 0.
+        """
         try:
             if self.rows is None:
                 return _as_floats(self.parsed)
@@ -178,7 +208,13 @@ class Column:
             return _as_floats(pc.utf8_ltrim(pc.utf8_trim_whitespace(self.cells), "+"))
 
     def numbers(self, low: float = -np.inf, high: float = np.inf, *, truth_words: bool = True) -> np.ndarray:
-        """Finite numbers from `low` to `high`, both included."""
+        """The cells as finite numbers.
+
+        Args:
+            low: The least that is allowed.
+            high: The greatest that is allowed.
+            truth_words: Whether a column wholly of `True` and `False` is accepted, as 1 and 0.
+        """
         values = self.floats(truth_words=truth_words)
         if self.parsed.type == pa.float64() and (low, high) == (-np.inf, np.inf):
             return values
@@ -198,7 +234,11 @@ class Column:
         return values.astype(np.int64)
 
     def texts(self, missing: str | None = None) -> list[str]:
-        """The cells as written. A missing one becomes `missing`, or is refused where that is `None`."""
+        """The cells as written.
+
+        Args:
+            missing: What a missing cell becomes. With `None` it is refused.
+        """
         if missing is None:
             self.require_filled()
         return self.cells.fill_null(missing or "").to_pylist()
@@ -211,7 +251,11 @@ class Column:
         return [Column(self.name, self.whole.slice(at, size), origin, discreet=self.discreet) for at in starts]
 
     def rendered(self, missing: str = "nan") -> pa.ChunkedArray:
-        """The text that the reference sees once pandas has typed it: `007` may be `7`, and missing is `nan`."""
+        """The text that the reference sees once pandas has typed it: `007` may be `7`.
+
+        Args:
+            missing: What a missing cell becomes.
+        """
         return self.cached(
             f"rendered with {missing!r}", lambda: pa.Table.from_arrays([self._rendered(missing)], ["text"])
         )[0]

@@ -33,17 +33,28 @@ class Leaderboard:
     """A competition's medal thresholds and median, against which scores are placed."""
 
     gold: float
+    """The worst score that wins gold."""
     silver: float
+    """The worst score that wins silver."""
     bronze: float
+    """The worst score that wins bronze."""
     median: float
+    """The median team's score."""
     lower_is_better: bool
+    """Whether the metric is a loss."""
     teams: int | None = None
+    """The number of teams, where that is known."""
     percentiles: tuple[float, ...] = ()
     """The score at each percentile, from the worst team (0) to the best (100), where that is known."""
     source: Source = "kaggle"
+    """Where the scores came from. `given` is for thresholds that were chosen by hand."""
 
     def place(self, score: float | None) -> Placement:
-        """A tie with a medal's threshold wins it, a tie with the median is not above it, and the best medal counts."""
+        """A tie with a medal's threshold wins it, a tie with the median is not above it, and the best medal counts.
+
+        Args:
+            score: In the competition's metric. `None`, or one that is not finite, wins nothing.
+        """
         if score is None or not math.isfinite(score):
             return Placement()
         sign = -1 if self.lower_is_better else 1
@@ -62,7 +73,11 @@ class Leaderboard:
         )
 
     def is_last(self, score: float | None) -> bool:
-        """Whether a score is known to be no better than the worst team's."""
+        """Whether a score is known to be no better than the worst team's.
+
+        Args:
+            score: In the competition's metric, or `None` for no score.
+        """
         if score is None or not self.percentiles:
             return False
         sign = -1 if self.lower_is_better else 1

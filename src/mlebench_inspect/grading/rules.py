@@ -23,8 +23,11 @@ class Rows:
     """One row for each row of the answers, in any order unless `ordered`."""
 
     id: str
+    """The column that names each row, in the submission and in the answers."""
     targets: Sequence[str]
+    """The columns that hold the predictions."""
     cells: Cells
+    """Checks the targets and gives the metric's arguments, as `numbers()` and `probabilities` do."""
     _: KW_ONLY
     answer_columns: Sequence[str] | None = None
     """What `cells` reads of the answers, if not the targets."""
@@ -40,7 +43,11 @@ class Rows:
         return self.cells(predicted, truth)
 
     def read(self, submission: CsvFile) -> Table:
-        """The submission's id and target columns, after checking its header."""
+        """The submission's id and target columns, after checking its header.
+
+        Args:
+            submission: The file.
+        """
         header, needed = submission.header(), [self.id, *self.targets]
         table = submission.read(needed, header=header)
         if not self.other_columns and (others := [name for name in header if name not in needed]):
@@ -58,7 +65,12 @@ class Rows:
         return table
 
     def paired(self, submission: CsvFile, answers: CsvFile) -> tuple[Table, Table]:
-        """The targets in the answers' row order, and the answers' columns."""
+        """The targets in the answers' row order, and the answers' columns.
+
+        Args:
+            submission: The submitted file, which must have each id of the answers once.
+            answers: The file of answers.
+        """
         answer_columns = self.answer_columns or self.targets
         submitted = self.read(submission)
         truth = answers.read(list(dict.fromkeys([self.id, *answer_columns])))

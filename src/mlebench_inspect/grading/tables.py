@@ -34,6 +34,7 @@ class Table:
     """Columns of one file by name, with the same rows selected in each."""
 
     columns: dict[str, Column]
+    """Each column by its name, in order."""
 
     def __getitem__(self, name: str) -> Column:
         return self.columns[name]
@@ -50,11 +51,20 @@ class Table:
         return next(iter(self))
 
     def select(self, names: Sequence[str]) -> "Table":
-        """The columns `names`, in that order."""
+        """Some of the columns.
+
+        Args:
+            names: Their names, in the order that is wanted.
+        """
         return Table({name: self[name] for name in names})
 
     def take(self, rows: np.ndarray, *, discreet: bool = False) -> "Table":
-        """Select rows by positions or by a mask. With `discreet`, complaints about them do not name the line."""
+        """A selection of the rows.
+
+        Args:
+            rows: Positions among the rows selected so far, or a mask.
+            discreet: Whether complaints about them keep quiet about the line.
+        """
         first = self.first.take(rows, discreet=discreet)
         return Table({each.name: replace(each, rows=first.rows, discreet=first.discreet) for each in self})
 
@@ -64,9 +74,11 @@ class CsvFile:
     """A submission or the answers, read as pandas would read it. What is wrong with it is raised as its `error`."""
 
     path: Path
+    """Where it lies."""
     error: Callable[[str], MlebenchError]
     """Makes the exception for a complaint about this file, which says whose fault it is."""
     cached: Cached = uncached
+    """Keeps what is parsed for later gradings. By default nothing is kept."""
 
     def header(self) -> list[str]:
         """The column names, after checking that the file is UTF-8 text."""
@@ -78,7 +90,12 @@ class CsvFile:
             raise self.error(str(problem)) from None
 
     def read(self, names: Sequence[str], *, header: Sequence[str] | None = None) -> Table:
-        """The columns `names`. Pass `header` where it has been read already."""
+        """Read some columns. A file that lacks one of them, or has no rows, is refused.
+
+        Args:
+            names: Their names.
+            header: The result of `header`, where that has been called already.
+        """
         parsed = self.cached(repr(list(names)), lambda: self._read(names, header, numbers=True))
         width = int(parsed.schema.metadata[b"width"])
         origin = Origin(partial(diagnosis.line_of, self.path), self.error, width, self._read_as_text, self.cached)

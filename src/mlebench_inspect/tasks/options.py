@@ -38,7 +38,8 @@ class Arguments(BaseModel, extra="forbid", use_attribute_docstrings=True):
         fields = {name: field for name, field in cls.model_fields.items() if name not in positional}
         named = [kind(n, kind.KEYWORD_ONLY, default=f.default, annotation=f.annotation) for n, f in fields.items()]
         others = kind("others", kind.VAR_KEYWORD)
-        lines = "".join(f"\n    {name}: {field.description}" for name, field in cls.model_fields.items())
+        entries = (f"{name}: {field.description}" for name, field in cls.model_fields.items())
+        lines = "".join("\n    " + entry.replace("\n", "\n        ") for entry in entries)
         make.__name__ = make.__qualname__ = build.__name__
         make.__module__ = build.__module__
         make.__doc__ = f"{inspect.getdoc(build)}\n\nArgs:{lines}\n    **others: Any other argument is refused."
