@@ -18,17 +18,25 @@ def print_attempts(title: str, attempts: Sequence[AttemptRecord]) -> None:
         table.add_column(name, justify="left" if name in ("status", "medal") else "right", no_wrap=True)
     attempts = sorted(attempts, key=lambda attempt: (attempt.competition_id, attempt.seed))
     for attempt in attempts:
-        report = attempt.report
-        won = (medal_won(report), report.get("percentile")) if attempt.status == "graded" else (None, None)
-        cells = (attempt.competition_id, attempt.seed, attempt.status, report["score"], report.get("bronze_threshold"))
-        table.add_row(*(_cell(cell) for cell in (*cells, *won)))
+        table.add_row(*map(_cell, _values(attempt)))
     console = Console(highlight=False)
     console.print(table)
-    lines = [f"{a.competition_id}, seed {a.seed}: {text}" for a in attempts for text in (a.error, *a.notes) if text]
+    lines = []
+    for attempt in attempts:
+        remarks = [text for text in (attempt.error, *attempt.notes) if text]
+        lines += [f"{attempt.competition_id}, seed {attempt.seed}: {text}" for text in remarks]
     if any(attempt.medal_source not in (None, "kaggle", "leaderboard") for attempt in attempts):
         lines.append("These thresholds are not from a Kaggle leaderboard: no person competed for these medals.")
     for line in lines:
         console.print(Text(printable(line)), soft_wrap=True)
+
+
+def _values(attempt: AttemptRecord) -> list[object]:
+    report = attempt.report
+    values = [attempt.competition_id, attempt.seed, attempt.status, report["score"], report.get("bronze_threshold")]
+    if attempt.status != "graded":
+        return [*values, None, None]
+    return [*values, medal_won(report), report.get("percentile")]
 
 
 def _cell(value: object) -> Text:

@@ -64,13 +64,15 @@ def command(data_dir: Path | None, as_json: bool, model: str | None, model_base_
         "Data": lambda: _data(folder),
         "Weights": _weights,
     }
-    if errors := plugins.installed().errors:
+    errors = plugins.installed().errors
+    if errors:
         checks["Plug-ins"] = lambda: Result("warning", " ".join(errors))
     if model:
         checks["Model"] = lambda: Result("ok", call_once(model, model_base_url))
     results = {}
     for name, check in checks.items():
-        result = results[name] = _outcome(check)
+        result = _outcome(check)
+        results[name] = result
         if not as_json:
             say(f"{result.status:8} {name:12} {result.found}")
             if result.remedy:
@@ -116,8 +118,8 @@ def _gpus() -> Result:
             "If this machine has one, install the NVIDIA driver and check CUDA_VISIBLE_DEVICES.",
         )
     facts = _engine_facts()
-    runtimes = facts.get("Runtimes", ())
-    if not any(map(shutil.which, ("nvidia-container-runtime-hook", "nvidia-ctk"))) and "nvidia" not in runtimes:
+    has_toolkit = any(shutil.which(program) for program in ("nvidia-container-runtime-hook", "nvidia-ctk"))
+    if not has_toolkit and "nvidia" not in facts.get("Runtimes", ()):
         return Result(
             "failed",
             f"{models}, which Docker cannot pass to a container.",
@@ -125,7 +127,8 @@ def _gpus() -> Result:
         )
     capabilities = compute_capabilities()
     for gpu in gpus:
-        if (capability := capabilities.get(gpu.card or gpu.uuid, MIN_COMPUTE_CAPABILITY)) < MIN_COMPUTE_CAPABILITY:
+        capability = capabilities.get(gpu.card or gpu.uuid, MIN_COMPUTE_CAPABILITY)
+        if capability < MIN_COMPUTE_CAPABILITY:
             return Result(
                 "failed",
                 f"{gpu.model} has compute capability {capability}, and our image's PyTorch needs "
@@ -153,7 +156,8 @@ def _checkpoints() -> Result:
     remedy = f"Run `inspect download restic`, or copy that release of restic to {path}"
     if not path.exists():
         return Result("warning", "restic is missing. Where a run cannot download it, it keeps no checkpoints.", remedy)
-    if version := _output(str(path), "version"):
+    version = _output(str(path), "version")
+    if version:
         return Result("ok", " ".join(version.split()[:2]))
     return Result("failed", f"{path} does not run.", f"Delete it. {remedy}")
 
@@ -176,7 +180,8 @@ def _sign_in() -> Result:
 
 def _disk(folder: Path) -> Result:
     sizes = sorted((catalog.competition(name).size_gb or 0) * 1e9 for name in _lite_to_prepare(folder))
-    needed, free = sum(sizes) + sum(sizes[-2:]), free_bytes(folder)
+    needed = sum(sizes) + sum(sizes[-2:])
+    free = free_bytes(folder)
     elsewhere = "set MLEBENCH_DATA_DIR to another folder."
     if not writable(folder):
         if not sizes:
@@ -193,17 +198,22 @@ def _disk(folder: Path) -> Result:
 def _data(folder: Path) -> Result:
     states = {each.competition.id: each.state for each in with_folders(folder)}
     option = "" if folder == data_folder() else f" --data-dir {shlex.quote(str(folder))}"
-    if damaged := ",".join(name for name, state in states.items() if state == "damaged"):
+    damaged = ",".join(name for name, state in states.items() if state == "damaged")
+    if damaged:
         return Result("failed", f"Incomplete or damaged: {damaged}", f"Run `mlebench prepare -c {damaged}{option}`.")
-    if undescribed := ",".join(each.competition.id for each in with_folders(folder) if lacks_description(each)):
+    undescribed = ",".join(each.competition.id for each in with_folders(folder) if lacks_description(each))
+    if undescribed:
         found = f"Kaggle's description is missing or edited: {undescribed}."
         command = f"`mlebench prepare -c {undescribed}{option}`"
         if offline():
             return Result("warning", f"{found} Offline runs go on without it.", f"With a network, run {command}.")
         return Result("failed", found, f"Run {command}, or give runs -T description=brief.")
-    lite, lacking = len(split("lite")), len(_lite_to_prepare(folder))
-    found = f"{sum(state != 'missing' for state in states.values())} prepared, with {lite - lacking} of Lite's {lite}"
-    if unverified := sum(state == "unverified" for state in states.values()):
+    lite = len(split("lite"))
+    lacking = len(_lite_to_prepare(folder))
+    prepared = sum(state != "missing" for state in states.values())
+    found = f"{prepared} prepared, with {lite - lacking} of Lite's {lite}"
+    unverified = sum(state == "unverified" for state in states.values())
+    if unverified:
         return Result("warning", f"{found}; {unverified} unverified.", f"Run `mlebench verify{option}`.")
     if lacking:
         return Result("warning", f"{found}.", f"Run `mlebench prepare --lite{option}`.")
@@ -211,11 +221,13 @@ def _data(folder: Path) -> Result:
 
 
 def _weights() -> Result:
-    names, remedy = cached_weights(), "Run `mlebench weights pull`."
+    names = cached_weights()
+    remedy = "Run `mlebench weights pull`."
     if not names:
         return Result("warning", "None. A model on Kaggle competitions needs them, or -T network=true.", remedy)
     found = f"{len(names)} in {weights_folder()}"
-    if lacking := set(DEFAULT_WEIGHTS) - set(names):
+    lacking = set(DEFAULT_WEIGHTS) - set(names)
+    if lacking:
         return Result("warning", f"{found}, without {len(lacking)} of the default models.", remedy)
     return Result("ok", found)
 

@@ -51,9 +51,11 @@ def command(
     if not submission.exists() or submission.is_dir():
         raise click.UsageError(f"There is no list of submissions at {submission}.")
     lines = list(read_submission_list(submission))
-    if not any(isinstance(line, Listed) for line in lines):
-        problem = next((f"Line {bad.line}: {bad.problem}" for bad in lines if isinstance(bad, BadLine)), "It is empty.")
-        raise MlebenchError(f"{submission} lists no submission. {problem}")
+    if not lines:
+        raise MlebenchError(f"{submission} lists no submission. It is empty.")
+    bad = [line for line in lines if isinstance(line, BadLine)]
+    if len(bad) == len(lines):
+        raise MlebenchError(f"{submission} lists no submission. Line {bad[0].line}: {bad[0].problem}")
     reports = []
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         for result in pool.map(lambda line: _grade_line(line, data_dir, edition), lines):
@@ -63,9 +65,11 @@ def command(
                 click.echo(f"{result.competition_id}: {_outcome(result)}", err=result.status == "error")
                 reports.append(result)
     path = write_grading_report([report.to_json() for report in reports], output_dir or Path(), edition)
-    valid, medals = sum(each.valid_submission for each in reports), sum(each.any_medal for each in reports)
+    valid = sum(each.valid_submission for each in reports)
+    medals = sum(each.any_medal for each in reports)
     click.echo(f"Listed {len(lines)}, valid {valid}, with a medal {medals}. The report is {path}")
-    if failed := len(lines) - sum(report.status != "error" for report in reports):
+    failed = len(lines) - sum(report.status != "error" for report in reports)
+    if failed:
         raise MlebenchError(f"{failed} of {len(lines)} lines could not be graded. Fix the causes above and try again.")
 
 
@@ -88,5 +92,9 @@ def _grade_line(line: Listed | BadLine, data_dir: Path | None, edition: str) -> 
 
 
 def _outcome(report: Report) -> str:
-    medal = f", {won}" if (won := medal_won(vars(report))) else ""
-    return f"score {report.score}{medal}" if report.valid_submission else f"{report.status}. {report.error}"
+    if not report.valid_submission:
+        return f"{report.status}. {report.error}"
+    medal = medal_won(vars(report))
+    if medal:
+        return f"score {report.score}, {medal}"
+    return f"score {report.score}"

@@ -27,7 +27,14 @@ def build(images: tuple[str, ...], base: str | None, rebuild: bool, apptainer: b
     gets full on any host.
     """
     if base is None:
-        base = "gpu" if not (images and set(images) <= set(OUR_IMAGES)) and host_gpus() else "cpu"
+        base = _default_base(images)
+    ensure = ensure_sif if apptainer else ensure_image
     for name in images or [base]:
-        image = (ensure_sif if apptainer else ensure_image)(name, partial(click.echo, err=True), base, rebuild)
+        image = ensure(name, partial(click.echo, err=True), base, rebuild)
         click.echo(f"{image.name} {image.digest}")
+
+
+def _default_base(images: tuple[str, ...]) -> str:
+    if images and set(images) <= set(OUR_IMAGES):  # Ours take no base, so the GPUs need not be looked for.
+        return "cpu"
+    return "gpu" if host_gpus() else "cpu"

@@ -18,6 +18,7 @@ from mlebench_inspect.cli.grading_options import data_dir_option, edition_option
 from mlebench_inspect.cli.progress import say
 from mlebench_inspect.cli.selection import selection_options
 from mlebench_inspect.competitions import plugins
+from mlebench_inspect.competitions.definition import KnownIssue
 from mlebench_inspect.errors import PluginError
 
 _METRIC_WIDTH = 32
@@ -28,13 +29,14 @@ _METRIC_WIDTH = 32
 @data_dir_option
 @edition_option
 @click.option(
-    "--faults", "--issues", "faults", is_flag=True, help="Spell out each known issue, as -c does for one competition."
+    "--issues", "--faults", "issues", is_flag=True, help="Spell out each known issue, as -c does for one competition."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
-def command(names: list[str] | None, data_dir: Path | None, edition: str, faults: bool, as_json: bool) -> None:
+def command(names: list[str] | None, data_dir: Path | None, edition: str, issues: bool, as_json: bool) -> None:
     """Show the competitions, the state of their data, and the solvers."""
     splits = {name: split(name) for name in split_names()}
-    rows, errors = [], plugins.installed().errors
+    rows = []
+    errors = plugins.installed().errors
     for name in names or all_competitions():
         try:
             rows.append(_facts(locate(name, data_dir, edition), splits))
@@ -52,11 +54,13 @@ def command(names: list[str] | None, data_dir: Path | None, edition: str, faults
     say(text_table((), [headings, *map(_cells, rows)]))
     ready = sum(row["state"] in ("verified", "unverified") for row in rows)
     say(f"\n{ready} of {len(rows)} prepared in {data_folder(data_dir)}")
-    if lacking := sum(row["lacks_description"] for row in rows):
+    lacking = sum(row["lacks_description"] for row in rows)
+    if lacking:
         say(f"Kaggle's description is missing or edited for {lacking} of them. `mlebench prepare` fetches it.")
-    for package, count in Counter(" ".join(row["package"].values()) for row in rows if row["package"]).items():
+    packages = Counter(" ".join(row["package"].values()) for row in rows if row["package"])
+    for package, count in packages.items():
         say(f"{count} from the plug-in {package}")
-    if faults or len(rows) == 1:
+    if issues or len(rows) == 1:
         for row in filter(lambda row: row["faults"], rows):
             say("\n".join([f"\n{row['id']}", *map(_spelled_out, row["faults"])]))
     say("\nSolvers, for --solver:")
@@ -72,18 +76,24 @@ def _facts(prepared: Prepared, splits: dict[str, list[str]]) -> dict[str, Any]:
         "split": inside[0] if inside else competition.complexity,
         "splits": inside,
         "complexity": competition.complexity,
-        "package": competition.package and competition.package._asdict(),
+        "package": competition.package._asdict() if competition.package else None,
         "category": competition.category,
         "metric": prepared.competition.metric.name,
         "lower_is_better": competition.leaderboard.lower_is_better,
         "size_gb": competition.size_gb,
         "state": prepared.state,
         "lacks_description": lacks_description(prepared),
-        "faults": [
-            {"kind": each.kind, "text": each.text, "mended": each.fixed_when_sealed, "source": each.source}
-            | {"hidden": each.hidden}
-            for each in competition.known_issues
-        ],
+        "faults": [_issue_facts(issue) for issue in competition.known_issues],
+    }
+
+
+def _issue_facts(issue: KnownIssue) -> dict[str, Any]:
+    return {
+        "kind": issue.kind,
+        "text": issue.text,
+        "mended": issue.fixed_when_sealed,
+        "source": issue.source,
+        "hidden": issue.hidden,
     }
 
 
@@ -92,7 +102,10 @@ def _kind(issue: dict[str, Any]) -> str:
 
 
 def _spelled_out(issue: dict[str, Any]) -> str:
-    return f"  {_kind(issue)}: {issue['text']}" + (f" See {issue['source']}" if issue["source"] else "")
+    line = f"  {_kind(issue)}: {issue['text']}"
+    if issue["source"]:
+        line += f" See {issue['source']}"
+    return line
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:

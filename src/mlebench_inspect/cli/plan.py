@@ -52,12 +52,12 @@ def command(
     **limits: Any,
 ) -> None:
     """Say what `mlebench run` would take with the same options. It starts nothing, and needs no data."""
-    options = Options.parse(task_args | ({"sandbox": sandbox} if sandbox else {}))
-    if not (names := competitions or options.competitions or (catalog.split(split) if split else [])):
-        raise click.UsageError("Say what to plan: --competition ID, or --split NAME.")
-    if split and (strangers := [name for name in names if name not in catalog.split(split)]):
-        raise MlebenchError(f"{listed(strangers)} is not in {split}. Leave out --split, or name another.")
-    runs, each_run = list(product(agents or [DEFAULT_AGENT], models or [None])), len(names) * (seeds or 1)
+    if sandbox:
+        task_args = task_args | {"sandbox": sandbox}
+    options = Options.parse(task_args)
+    names = _chosen(competitions or options.competitions, split)
+    runs = list(product(agents or [DEFAULT_AGENT], models or [None]))
+    each_run = len(names) * (seeds or 1)
     traits = {agent: planned_traits(agent, agent_args) for agent, _ in runs}
     on_kaggle = any(locate(name, data_dir or options.data_dir).competition.from_kaggle for name in names)
     tokens = Task(token_limit=limits["token_limit"])
@@ -69,7 +69,8 @@ def command(
         steps=options.steps,
     )
     settings = options.sandbox_settings()
-    if prices := prices or options.prices:
+    prices = prices or options.prices
+    if prices:
         register_prices(prices)
     totals = Totals(len(runs) * each_run, budget, settings.at_once())
     shape = f"{counted(len(names), 'competition')} × {counted(seeds or 1, 'seed')}"
@@ -85,6 +86,20 @@ def command(
         pilots = load_runs(like, pad_missing=True, prices=prices)
         rows += _projection(pilots, runs, traits, each_run, budget, agent_args)
     click.echo(text_table([], rows))
+
+
+def _chosen(competitions: list[str] | None, split: str | None) -> list[str]:
+    if not split:
+        if not competitions:
+            raise click.UsageError("Say what to plan: --competition ID, or --split NAME.")
+        return competitions
+    members = catalog.split(split)
+    if not competitions:
+        return members
+    strangers = [name for name in competitions if name not in members]
+    if strangers:
+        raise MlebenchError(f"{listed(strangers)} is not in {split}. Leave out --split, or name another.")
+    return competitions
 
 
 def _data(names: list[str], data_dir: Path | None, options: Options) -> Iterator[tuple[str, str]]:
@@ -103,7 +118,8 @@ def _data(names: list[str], data_dir: Path | None, options: Options) -> Iterator
         data = AgentData(job.target, keep_leaks=options.keep_leaks and job.target.exists)
         copies[data.place] += int(data.bytes_to_make())
     for folder, size in (needed + copies).items():
-        text, free = f"about {spoken_size(size)} in {folder}", free_bytes(folder)
+        text = f"about {spoken_size(size)} in {folder}"
+        free = free_bytes(folder)
         if copies[folder]:
             text += f", of which {spoken_size(copies[folder])} is for copies without leaks"
         if free is not None:
@@ -134,17 +150,20 @@ def _bounds(totals: Totals, models: list[str]) -> Iterator[tuple[str, str]]:
     elif totals.at_once == 0:
         yield "At once", "NONE: one attempt needs more than this host has. Lower -T cpus, memory or gpus"
     else:
-        more = "; smaller -T cpus, memory and gpus let more fit" * (totals.at_once < totals.attempts)
-        yield "At once", f"{totals.at_once:,} on this host{more}"
+        text = f"{totals.at_once:,} on this host"
+        if totals.at_once < totals.attempts:
+            text += "; smaller -T cpus, memory and gpus let more fit"
+        yield "At once", text
     yield "Attempt-hours", f"at most {number(totals.hours or 0)}"
     yield "Days", f"at most {days(totals.days)}, besides setting up and grading" if totals.days else "unknown"
     yield "Tokens", f"at most {totals.spoken_tokens()}" if totals.tokens else "unbounded; --token-limit bounds it"
-    costs = [cost for model in models if (cost := price_of(model))]
+    costs = [cost for cost in map(price_of, models) if cost]
+    all_priced = bool(models) and len(costs) == len(models)
     if totals.usd:
         yield "Cost", f"at most ${totals.usd:,.2f}"
-    elif totals.tokens and totals.budget.token_kind == "all" and costs and len(costs) == len(models):
-        dearest = max(price for cost in costs for price in cost.model_dump(exclude_none=True).values())
-        yield "Cost", f"at most ${totals.tokens * dearest / 1e6:,.2f}, if every token had the highest price"
+    elif totals.tokens and totals.budget.token_kind == "all" and all_priced:
+        highest = max(price for cost in costs for price in cost.model_dump(exclude_none=True).values())
+        yield "Cost", f"at most ${totals.tokens * highest / 1e6:,.2f}, if every token had the highest price"
     else:
         yield "Cost", "unbounded; --cost-limit bounds it"
     if totals.tokens or totals.usd:
@@ -165,19 +184,25 @@ def _projection(
         records = [each.record for pilot in same or pilots for each in pilot if each.record and not each.is_gap]
         if not records:
             raise MlebenchError("No attempt of the pilot has finished, so there is nothing to project from.")
-        own = [each.default_steps for each in traits[agent] if each.steps == "counted"] or [None]
-        limits = budget.model_copy(update={"steps": budget.steps or agent_args.get("steps") or own[-1]})
+        steps = budget.steps or agent_args.get("steps") or _default_steps(traits[agent])
+        limits = budget.model_copy(update={"steps": steps})
         tokens, costs = zip(*(projected(record, limits) for record in records), strict=True)
         source = "" if same else " of ANOTHER model or agent"
         yield " + ".join(filter(None, [model, name])), f"projected from {counted(len(records), 'attempt')}{source}:"
         yield "  tokens", _span(tokens, each_run, "{:,.0f}")
-        yield (
-            "  cost",
-            "unknown, since the pilot had no prices" if None in costs else _span(costs, each_run, "${:,.2f}"),
-        )
+        if None in costs:
+            yield "  cost", "unknown, since the pilot had no prices"
+        else:
+            yield "  cost", _span(costs, each_run, "${:,.2f}")
+
+
+def _default_steps(traits: list[Traits]) -> int | None:
+    """Those of the last solver that counts its steps."""
+    counting = [each for each in traits if each.steps == "counted"]
+    return counting[-1].default_steps if counting else None
 
 
 def _span(amounts: tuple[float, ...], attempts: int, form: str) -> str:
-    """As if every attempt were like the pilot's cheapest, its dearest, or its mean."""
+    """As if every attempt were like the pilot's cheapest, its most expensive, or its mean."""
     low, high, mean = (form.format(attempts * pick(amounts)) for pick in (min, max, fmean))
     return f"{low} to {high}; {mean} at the pilot's mean"

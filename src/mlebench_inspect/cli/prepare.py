@@ -72,7 +72,8 @@ def command(
     gc.set_threshold(100_000)  # an archive's index is many objects and no garbage, so searching it is wasted time
     _check_access(pipeline)
     pipeline.check_space()
-    if sizes := [job.download_size for job in pipeline.jobs if job.download_size]:
+    sizes = [job.download_size for job in pipeline.jobs if job.download_size]
+    if sizes:
         say(f"Downloading {spoken_size(sum(sizes))} for {len(sizes)} of {len(names)}.", error=True)
     with showing_progress(pipeline.jobs):
         pipeline.run(lambda job: _announce(job, alone=len(names) == 1))
@@ -81,7 +82,8 @@ def command(
         from mlebench_inspect.cli.weights import pull_defaults  # It imports Inspect, which takes seconds.
 
         pull_defaults()
-    if failed := [job for job in pipeline.jobs if job.error]:
+    failed = [job for job in pipeline.jobs if job.error]
+    if failed:
         raise click.ClickException(_failures(failed, len(names)))
 
 
@@ -100,16 +102,20 @@ def _on_terminal() -> bool:
 
 def _announce(job: Job, alone: bool) -> None:
     if not job.error:
-        say(f"{job.name}: {job.outcome} in {job.target.root}{'' if job.target.verified else ' (unverified)'}")
+        mark = "" if job.target.verified else " (unverified)"
+        say(f"{job.name}: {job.outcome} in {job.target.root}{mark}")
     elif not alone:
         say(f"{job.name}: failed. {job.error}", error=True)
 
 
 def _failures(failed: Sequence[Job], requested: int) -> str:
-    by_cause = defaultdict(list)
+    by_cause: defaultdict[object, list[str]] = defaultdict(list)
     for job in failed:
-        unaccepted = isinstance(job.error, RulesNotAcceptedError) and job.stage == "waiting"
-        by_cause["The rules are not accepted yet (see the list above)." if unaccepted else job.error].append(job.name)
+        if isinstance(job.error, RulesNotAcceptedError) and job.stage == "waiting":
+            by_cause["The rules are not accepted yet (see the list above)."].append(job.name)
+        else:
+            by_cause[job.error].append(job.name)
     lines = [f"{', '.join(names)}: {cause}" for cause, names in by_cause.items()]
-    heading = [f"{len(failed)} of {requested} competitions failed."] if requested > 1 else []
-    return with_escapes("\n".join([*heading, *lines]))
+    if requested > 1:
+        lines.insert(0, f"{len(failed)} of {requested} competitions failed.")
+    return with_escapes("\n".join(lines))

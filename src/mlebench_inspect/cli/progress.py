@@ -30,7 +30,8 @@ def say(text: str, error: bool = False) -> None:
 
 @contextmanager
 def showing_progress(jobs: Sequence[Job]) -> Iterator[None]:
-    display, finished = _Display(jobs), threading.Event()
+    display = _Display(jobs)
+    finished = threading.Event()
 
     def watch() -> None:
         while not finished.wait(SECONDS_BETWEEN_LOOKS):
@@ -48,7 +49,9 @@ def showing_progress(jobs: Sequence[Job]) -> Iterator[None]:
 
 class _Display:
     def __init__(self, jobs: Sequence[Job]) -> None:
-        self._jobs, self._rows, self._last_lines = jobs, dict[tuple[str, str], TaskID](), time.monotonic()
+        self._jobs = jobs
+        self._rows: dict[tuple[str, str], TaskID] = {}
+        self._last_lines = time.monotonic()
         self.on_terminal = sys.stdout.isatty()
         self.bars = Progress(
             TextColumn("{task.description}", markup=False),
@@ -82,7 +85,8 @@ class _Display:
         if len(downloads) > 1 and done < total:
             yield _WHOLE, (done, total)
         for job in self._jobs:
-            if (stage := job.stage) == "downloading":
+            stage = job.stage  # Read once, since another thread changes it.
+            if stage == "downloading":
                 yield (job.name, stage), (job.downloaded, job.download_size)
             elif stage in ("checking", "preparing"):
                 yield (job.name, stage), (0, None)

@@ -32,7 +32,8 @@ def _listed(_context: click.Context, _option: click.Parameter, values: tuple[str
 def _duration(_context: click.Context, _option: click.Parameter, value: str | None) -> int | None:
     if value is None:
         return None
-    if (seconds := round(parse_duration(value, default_unit="s") or 0)) < 1:
+    seconds = round(parse_duration(value, default_unit="s") or 0)
+    if seconds < 1:
         raise click.BadParameter(f"{value!r} is not a duration such as 90s, 30m or 24h.")
     return seconds
 
@@ -46,13 +47,20 @@ def _tokens(_context: click.Context, _option: click.Parameter, value: str | None
 
 
 def _pairs(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, Any]:
-    if bare := [value for value in values if "=" not in value]:
-        raise click.BadParameter(f"{bare[0]!r} is not of the form NAME=VALUE.")
-    try:  # As Inspect reads -T and -S: each value is YAML, and text with commas is a list.
-        pairs = {name.replace("-", "_"): yaml.safe_load(text) for name, _, text in (v.partition("=") for v in values)}
-    except yaml.YAMLError as error:
-        raise click.BadParameter(f"a value is not valid YAML: {error}") from None
-    return {name: v.split(",") if isinstance(v, str) and "," in v else v for name, v in pairs.items()}
+    """As Inspect reads -T and -S: each value is YAML, and text with commas is a list."""
+    pairs = {}
+    for pair in values:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not of the form NAME=VALUE.")
+        try:
+            value = yaml.safe_load(text)
+        except yaml.YAMLError as error:
+            raise click.BadParameter(f"a value is not valid YAML: {error}") from None
+        if isinstance(value, str) and "," in value:
+            value = value.split(",")
+        pairs[name.replace("-", "_")] = value
+    return pairs
 
 
 @click.command()
@@ -101,7 +109,9 @@ def command(
     if not split and not competitions:
         raise click.UsageError("Say what to run: --competition ID, or --split NAME (`practice` needs no download).")
     name, chosen = _task_for(split, competitions, data_dir)
-    task_args = task_args | chosen | ({"sandbox": sandbox} if sandbox else {})
+    task_args = task_args | chosen
+    if sandbox:
+        task_args["sandbox"] = sandbox
     if prices:
         task_args["prices"] = str(prices.absolute())
     settings: dict[str, Any] = {key: value for key, value in (for_inspect | {"model": models}).items() if value}
@@ -122,7 +132,8 @@ def command(
         raise MlebenchError(plain_text(refusal)) from None
     except (ValueError, TypeError, yaml.YAMLError) as error:  # Such as an unknown provider, or a malformed price list.
         raise MlebenchError(f"Inspect cannot start this run: {error}") from error
-    if not all([_print_results(log) for log in logs] or [False]):
+    succeeded = [_print_results(log) for log in logs]
+    if not logs or not all(succeeded):
         raise SystemExit(1)
 
 
@@ -131,12 +142,16 @@ def _task_for(split: str | None, competitions: list[str], data_dir: Path | None)
     found = [locate(each, data_dir) for each in competitions]
     if not split and all(each.competition.complexity == "custom" for each in found):
         return "mlebench_inspect/custom", {"path": [str(each.home) for each in found]}
-    chosen = {"competitions": competitions, "data_dir": data_dir and str(data_dir.absolute())}
-    task = split or smallest_task_for(competitions)
+    chosen: dict[str, Any] = {}
+    if competitions:
+        chosen["competitions"] = competitions
+    if data_dir:
+        chosen["data_dir"] = str(data_dir.absolute())
     if split and split not in SPLITS:
         plugin_split(split)  # raises if there is none
-        task, chosen = "custom", chosen | {"split": split}
-    return f"mlebench_inspect/{task}", {k: v for k, v in chosen.items() if v}
+        return "mlebench_inspect/custom", chosen | {"split": split}
+    task = split or smallest_task_for(competitions)
+    return f"mlebench_inspect/{task}", chosen
 
 
 def _grid_folder(task: str, settings: Any) -> str:
@@ -148,13 +163,12 @@ def _print_results(log: EvalLog) -> bool:
     """Whether every planned attempt ended without an error."""
     run = read_attempts(log.location)
     records = [attempt.record for attempt in run.attempts]
-    agent, model = log.eval.task_args["agent"], log.eval.model
+    agent = log.eval.task_args["agent"]
+    model = log.eval.model
     click.echo()
     print_attempts(agent if model == "none/none" else f"{agent} with {model}", records)
-    planned, medals = (
-        len(run.competitions) * run.seeds,
-        sum(earned(each.status, each.report)["any_medal"] for each in records),
-    )
+    planned = len(run.competitions) * run.seeds
+    medals = sum(earned(each.status, each.report)["any_medal"] for each in records)
     errors = planned - sum(record.status != "error" for record in records)
     click.echo(f"Attempts: {planned}. Medals: {medals}. Errors: {errors}. Log: {log.location}")
     if log.error and not records:

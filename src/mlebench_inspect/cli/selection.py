@@ -48,9 +48,15 @@ def selection_options(command: Callable[..., None]) -> Callable[..., None]:
         if list_file:
             named += _read_list(list_file)
         _require_known([(place, name) for place, name in named if name != "all"], rest["data_dir"])
-        names = [each for _, name in named for each in (split("all") if name == "all" else [name])]
-        for name in (*splits, *["lite"] * lite, *["all"] * everything):
+        names = []
+        for _, name in named:
+            names += split("all") if name == "all" else [name]
+        for name in splits:
             names += split(name)
+        if lite:
+            names += split("lite")
+        if everything:
+            names += split("all")
         command(names=list(dict.fromkeys(names)) or None, **rest)
 
     return choosing

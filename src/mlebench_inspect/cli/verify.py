@@ -44,7 +44,8 @@ def command(names: list[str] | None, data_dir: Path | None) -> None:
 
 def _editions(names: list[str], data_dir: Path | None) -> Iterator[tuple[str, Prepared]]:
     for name in names:
-        yield name, (default := locate(name, data_dir))
+        default = locate(name, data_dir)
+        yield name, default
         for edition, folder in EDITIONS.items():
             if edition != default.edition and (default.home / folder).is_dir():
                 yield f"{name} ({edition})", default.in_edition(edition)
