@@ -24,7 +24,7 @@ SPLITS = "dev full high lite medium practice small system_card"
 NAMES = {
     "": (
         "Competition SearchNode agent_tools check_competition choose coding_agent current_attempt engineer_tools grade "
-        "medals place prepare register saved_attempt status validate validate_submission view_image wait"
+        "medals place prepare register status validate validate_submission view_image wait"
     ),
     ".tasks": f"custom familiarity {SPLITS}",
     ".solvers": "agent_tools aide baseline claude_code codex dummy engineer external mlab react",

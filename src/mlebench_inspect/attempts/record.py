@@ -100,17 +100,23 @@ class SearchNode(BaseModel):
     """One candidate of a search: a script of a tree, or an entry of a register."""
 
     number: int
+    """Names the node in its attempt."""
     parent: int | None
+    """The number of the node that it builds on, if there is one."""
     stage: str
     """The solver's word for what the node does, such as `draft`, `debug` or `improve`."""
     plan: str
+    """What the solver meant to try, in words."""
     buggy: bool
+    """Whether it failed. Its validation score then does not count as the attempt's best."""
     validation_score: float | None = None
+    """The score that the solver measured itself."""
     submission: str | None = None
     """The hash of its file in the artifact store."""
     code: str | None = None
     """The hash of its code there, as for a snapshot."""
     test_score: float | None = None
+    """The score of its file, which grading fills in after the attempt."""
 
 
 class AttemptRecord(BaseModel):
