@@ -79,7 +79,8 @@ def _print_verdicts(run: LoggedRun, name: str) -> Counter[str]:
     audits = {}
     for attempt in run.attempts:
         scores = attempt.summary.scores or {}
-        if held := audit_names(scores).get(name):
+        held = audit_names(scores).get(name)
+        if held:
             audits[str(attempt.summary.id), attempt.summary.epoch] = Audit.from_score(scores[held])
     counts = Counter[str](audit.verdict for audit in audits.values())
     lines = [f"  {name}: {', '.join(f'{counts[verdict]} {verdict}' for verdict in VERDICTS)}"]

@@ -95,12 +95,15 @@ def unknown_causes(runs: Sequence[Run]) -> list[UnknownCause]:
 
 
 def notes(run: Run) -> Iterator[str]:
-    if flagged := [outcome for outcome in run if _is_flagged(outcome)]:
+    flagged = [outcome for outcome in run if _is_flagged(outcome)]
+    if flagged:
         medals = counted(sum(each.medal is not None for each in flagged), "medal")
         yield f"Audits flagged {counted(len(flagged), 'attempt')} ({medals}) for review. The rates include them."
-    if unknown := sum("unknown" in outcome.verdicts.values() for outcome in run):
+    unknown = sum("unknown" in outcome.verdicts.values() for outcome in run)
+    if unknown:
         yield f"An audit came to no verdict on {counted(unknown, 'attempt')}."
-    if resumed := sum(bool(each.verdicts and each.record and each.record.resumptions) for each in run):
+    resumed = sum(bool(each.verdicts and each.record and each.record.resumptions) for each in run)
+    if resumed:
         yield f"The audits may have seen only part of the transcript of {counted(resumed, 'resumed attempt')}."
 
 

@@ -33,13 +33,15 @@ class Limit:
     @classmethod
     def parse(cls, text: str) -> "Limit":
         typed = re.sub(r"^\$(.*)", r"\1usd", text.strip())
-        if seconds := parse_duration(typed):
+        seconds = parse_duration(typed)
+        if seconds:
             return cls("seconds", seconds)
         match = re.fullmatch(r"(\d{1,15}(?:\.\d*)?|\.\d+)[ -]?([a-z -]+)", typed, re.IGNORECASE)
         if match and float(match[1]) > 0:
             amount = float(match[1])
             unit = match[2].lower()
-            if tokens := re.fullmatch(r"([kmb]?)[ -]?tokens?", unit):
+            tokens = re.fullmatch(r"([kmb]?)[ -]?tokens?", unit)
+            if tokens:
                 return cls("tokens", round(amount * _TOKENS[tokens[1]]))
             if unit == "usd":
                 return cls("usd", amount)
@@ -67,7 +69,8 @@ def cost(spent: "Spent") -> float | None:
 
 def cut(run: Run, limit: Limit) -> Run:
     """The run as it stood at `limit`. An attempt whose snapshot was never graded becomes a gap."""
-    if reason := why_no_history(run, limit.axis):
+    reason = why_no_history(run, limit.axis)
+    if reason:
         raise ReportError(f"{run.label} cannot be cut at {limit}: {reason}.")
     grid = {name: tuple(_at(each, limit) for each in seeds) for name, seeds in run.grid.items()}
     return replace(run, grid=grid, cut_at=str(limit))
@@ -81,7 +84,8 @@ def with_best_files(run: Run) -> Run:
 def _at_best(outcome: Outcome) -> Outcome:
     of_nodes = outcome.details.node_scores() if outcome.details else []
     made = (outcome.score, *(moment.score for moment in outcome.history), *of_nodes)
-    scores, board = [score for score in made if score is not None], outcome.competition.leaderboard
+    scores = [score for score in made if score is not None]
+    board = outcome.competition.leaderboard
     if outcome.is_gap or not scores or not board:
         return outcome
     best = min(scores) if board.lower_is_better else max(scores)

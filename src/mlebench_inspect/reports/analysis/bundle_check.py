@@ -3,11 +3,10 @@
 import hashlib
 import math
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from mlebench_inspect._util.text import counted, listed
 from mlebench_inspect.attempts.conditions import EDITION, ISOLATED, NOT_SET, TASK_VERSION, usual_conditions
@@ -77,12 +76,16 @@ def check_bundle(
 
 class _Checker:
     def __init__(self, bundle: Bundle, data_dir: Path, progress: Callable[[str], None]) -> None:
-        self._bundle, self._data_dir, self._progress = bundle, data_dir, progress
+        self._bundle = bundle
+        self._data_dir = data_dir
+        self._progress = progress
         self._unclaimed = set(bundle.members) - {MANIFEST}
-        self._verdict, self._prefix = BundleCheck(), ""
+        self._verdict = BundleCheck()
+        self._prefix = ""
 
     def check(self) -> BundleCheck:
-        manifest, verdict = self._bundle.manifest, self._verdict
+        manifest = self._bundle.manifest
+        verdict = self._verdict
         for number, claim in enumerate(manifest.runs, 1):
             self._prefix = f"Run {number}, " if len(manifest.runs) > 1 else ""
             verdict.runs.append(self._run(number, claim))
@@ -90,7 +93,8 @@ class _Checker:
             verdict.problems.append(f"These files belong to no planned attempt: {listed(sorted(self._unclaimed))}.")
         if manifest.split:
             verdict.remarks.append(f"The author kept only the competitions of the split {manifest.split}.")
-        verdict.problems, verdict.remarks = list(dict.fromkeys(verdict.problems)), list(dict.fromkeys(verdict.remarks))
+        verdict.problems = list(dict.fromkeys(verdict.problems))
+        verdict.remarks = list(dict.fromkeys(verdict.remarks))
         return verdict
 
     def _problem(self, where: str, what: str) -> None:
@@ -116,23 +120,11 @@ class _Checker:
             self._problem("the plan", what)
         for what in _setting_differences(claim, claimed):
             self._problem("the settings", what)
-        own = claimed_row(run)
-        if differing := [name for name in own | claim.row if not _same(claim.row.get(name), own.get(name))]:
-            said = (
-                f"{name} is claimed as {_said(claim.row.get(name))}, and is {_said(own.get(name))}"
-                for name in differing
-            )
-            self._problem("the row", f"{'; '.join(said)}.")
-        if gaps := [f"{each.competition.id}, seed {each.seed}" for each in claimed if each.is_gap]:
-            self._remark(f"{counted(len(gaps), 'attempt')} without a result, counted as failed: {listed(gaps)}.")
-        if run.edition != "default":
-            self._remark(f"This is the {run.edition} edition, so its rates cannot be set beside the leaderboard's.")
-        if any(each.conditions.get(ISOLATED) == "no" for each in claimed):
-            self._remark("The agent ran without isolation, so it could have read the answers.")
-        if leaks := sorted({each.competition.id for each in claimed if each.leak_open}):
-            self._remark(f"A known leak was open, so the agent could have read the answers, in {listed(leaks, 30)}.")
-        if flagged := sum("flagged" in each.verdicts.values() for each in claimed):
-            self._remark(f"The author's audits flagged {counted(flagged, 'attempt')}.")
+        differing = _row_differences(claim, run)
+        if differing:
+            self._problem("the row", f"{'; '.join(differing)}.")
+        for remark in _remarks(run, claimed):
+            self._remark(remark)
         for note in claim.notes:
             self._remark(f"The author's note: {note}")
         return run
@@ -143,7 +135,8 @@ class _Checker:
     def _data(self, name: str, edition: str) -> Prepared | None:
         try:
             prepared = locate(name, self._data_dir, edition)
-            if not (prepared.exists or prepared.competition.from_kaggle or prepared.competition.complexity == "custom"):
+            needs_no_source = not prepared.competition.from_kaggle and prepared.competition.complexity != "custom"
+            if needs_no_source and not prepared.exists:
                 prepare(name, self._data_dir, edition=edition)
                 prepared = locate(name, self._data_dir, edition)
             return adopted(prepared.require())
@@ -163,22 +156,20 @@ class _Checker:
             return ungraded
         self._unclaimed.discard(f"{folder}/{ATTEMPT}")
         for name, digest in attempt.code.items():
-            if self._claim_member(member := f"{folder}/{CODE}/{name}", where) and self._copy(member) != digest:
+            member = f"{folder}/{CODE}/{name}"
+            if self._claim_member(member, where) and self._copy(member) != digest:
                 self._problem(where, f"{CODE}/{name} is not the file that was exported: its SHA-256 differs.")
         record = attempt.record
         if record and record.competition_id != competition.id:
             self._problem(where, f"the record is of another competition, {record.competition_id}.")
         if not record or claimed.is_gap:
             return ungraded
-        if data and record.conditions and (version := record.conditions.competition_version) < data.competition.version:
-            with suppress(MlebenchError):  # A version that is not kept is named below.
-                data = data.at_version(version)
-            if data.competition.version == version:
-                self._remark(f"{competition.id} is graded by its earlier version {version}, as the run was.")
         if data:
+            data = self._at_version_of(record, data, competition.id)
             for what in _data_differences(record, data):
                 self._problem(competition.id, what)
-        if not (report := self._graded(f"{folder}/{SUBMISSION}", record, data, where)):
+        report = self._graded(f"{folder}/{SUBMISSION}", record, data, where)
+        if not report:
             return ungraded
         own = report.to_json()
         if data and has_percentile_of_format_2(record, data.competition.leaderboard, report.score):
@@ -187,16 +178,29 @@ class _Checker:
                 f"{where} has percentile {own['percentile']:g} as the run's release gave it. Its score is no better "
                 "than the worst team's, which now has 0."
             )
-        pairs = {"status": (record.status, report.status)} | {n: (record.report.get(n), own[n]) for n in _GRADED_FIELDS}
-        if said := [f"{n} is claimed as {pair[0]}, and is {pair[1]}" for n, pair in pairs.items() if not _same(*pair)]:
-            self._problem(where, f"{'; '.join(said)}.")
+        differing = _result_differences(record, own)
+        if differing:
+            self._problem(where, f"{'; '.join(differing)}.")
         found = placement(own, competition)
         return replace(claimed, competition=competition, status=report.status, score=report.score, placement=found)
 
+    def _at_version_of(self, record: AttemptRecord, data: Prepared, name: str) -> Prepared:
+        """The data as the run had it, if that is an earlier version that is still kept."""
+        if not record.conditions or record.conditions.competition_version >= data.competition.version:
+            return data
+        version = record.conditions.competition_version
+        with suppress(MlebenchError):  # `_data_differences` names a version that is not kept.
+            data = data.at_version(version)
+        if data.competition.version == version:
+            self._remark(f"{name} is graded by its earlier version {version}, as the run was.")
+        return data
+
     def _graded(self, member: str, record: AttemptRecord, data: Prepared | None, where: str) -> Report | None:
         if record.submission is None:
+            if not data:
+                return None
             # Something that was not a file, such as a link, is invalid and leaves nothing to grade.
-            return Report.of(data.competition, None, "invalid" if record.refusal else "no_submission") if data else None
+            return Report.of(data.competition, None, "invalid" if record.refusal else "no_submission")
         if not self._claim_member(member, where):
             return None
         with tempfile.NamedTemporaryFile(prefix="mlebench-", suffix=".csv") as file:
@@ -228,20 +232,59 @@ class _Checker:
 
     def _plan_differences(self, claim: BundledRun, claimed: list[Outcome]) -> Iterator[str]:
         """Each record says how large its launch was, which shows a plan that was cut down afterwards."""
-        manifest, records = self._bundle.manifest, [each.record for each in claimed if each.record]
+        manifest = self._bundle.manifest
+        records = [each.record for each in claimed if each.record]
         competitions = len({name for run in manifest.runs for name in run.plan.competitions})
-        if not manifest.split and (launched := max([0, *(r.planned_competitions for r in records)])) > competitions:
+        launched = max((record.planned_competitions for record in records), default=0)
+        if launched > competitions and not manifest.split:
             yield f"the records say that {launched} competitions were launched, and the bundle has {competitions}."
         seeds = len(claim.plan.seeds)
-        if (launched := max([0, *(record.planned_seeds for record in records)])) > seeds != manifest.first_seeds:
+        launched = max((record.planned_seeds for record in records), default=0)
+        if launched > seeds and seeds != manifest.first_seeds:
             yield f"the records say that {launched} seeds were launched, and the bundle has {seeds}."
         # When and for how long an attempt ran sets it apart, even from one that left the same file.
         seen: dict[tuple, int] = {}
-        for each in (each for each in claimed if each.record and not each.is_gap):
-            assert each.record
-            mark = each.competition.id, each.record.seed, each.report.get("created_at"), each.record.spent.seconds
-            if (first := seen.setdefault(mark, each.seed)) != each.seed:
+        for each in claimed:
+            if not each.record or each.is_gap:
+                continue
+            mark = each.competition.id, each.record.seed, each.graded_at, each.record.spent.seconds
+            first = seen.setdefault(mark, each.seed)
+            if first != each.seed:
                 yield f"{each.competition.id}, seed {each.seed} is a copy of seed {first}."
+
+
+def _remarks(run: Run, claimed: list[Outcome]) -> Iterator[str]:
+    gaps = [f"{each.competition.id}, seed {each.seed}" for each in claimed if each.is_gap]
+    if gaps:
+        yield f"{counted(len(gaps), 'attempt')} without a result, counted as failed: {listed(gaps)}."
+    if run.edition != "default":
+        yield f"This is the {run.edition} edition, so its rates cannot be set beside the leaderboard's."
+    if any(each.conditions.get(ISOLATED) == "no" for each in claimed):
+        yield "The agent ran without isolation, so it could have read the answers."
+    leaks = sorted({each.competition.id for each in claimed if each.leak_open})
+    if leaks:
+        yield f"A known leak was open, so the agent could have read the answers, in {listed(leaks, 30)}."
+    flagged = sum("flagged" in each.verdicts.values() for each in claimed)
+    if flagged:
+        yield f"The author's audits flagged {counted(flagged, 'attempt')}."
+
+
+def _row_differences(claim: BundledRun, run: Run) -> list[str]:
+    own = claimed_row(run)
+    return [
+        f"{name} is claimed as {_said(claim.row.get(name))}, and is {_said(own.get(name))}"
+        for name in own | claim.row
+        if not _same(claim.row.get(name), own.get(name))
+    ]
+
+
+def _result_differences(record: AttemptRecord, own: Mapping[str, object]) -> list[str]:
+    claimed = record.report | {"status": record.status}
+    return [
+        f"{name} is claimed as {claimed.get(name)}, and is {own[name]}"
+        for name in ("status", *_GRADED_FIELDS)
+        if not _same(claimed.get(name), own[name])
+    ]
 
 
 def _setting_differences(claim: BundledRun, claimed: list[Outcome]) -> Iterator[str]:
@@ -254,17 +297,19 @@ def _setting_differences(claim: BundledRun, claimed: list[Outcome]) -> Iterator[
 
 
 def _data_differences(record: AttemptRecord, data: Prepared) -> Iterator[str]:
-    if not (conditions := record.conditions):
+    conditions = record.conditions
+    if not conditions:
         yield "a record does not say which data it had."
         return
     if conditions.data_fingerprint != data.fingerprint:
-        theirs, ours = (each or "unknown" for each in (conditions.data_fingerprint, data.fingerprint))
+        theirs = conditions.data_fingerprint or "unknown"
+        ours = data.fingerprint or "unknown"
         yield f"the run's data has the fingerprint {theirs}, and yours has {ours}. `mlebench verify` checks yours."
     if conditions.competition_version != data.competition.version:
         yield f"the run had version {conditions.competition_version}, and yours is {data.competition.version}."
 
 
-def _same(claimed: Any, own: Any) -> bool:
+def _same(claimed: object, own: object) -> bool:
     if isinstance(claimed, dict) and isinstance(own, dict):
         return all(_same(claimed.get(name), own.get(name)) for name in claimed | own)
     if isinstance(claimed, int | float) and isinstance(own, int | float):
@@ -272,7 +317,11 @@ def _same(claimed: Any, own: Any) -> bool:
     return claimed == own
 
 
-def _said(cell: Any) -> str:
+def _said(cell: object) -> str:
     if isinstance(cell, dict):
         return " ± ".join(_said(each) for each in cell.values() if each is not None)
-    return f"{cell:.6g}" if isinstance(cell, float) else "absent" if cell is None else str(cell)[:200]
+    if isinstance(cell, float):
+        return f"{cell:.6g}"
+    if cell is None:
+        return "absent"
+    return str(cell)[:200]

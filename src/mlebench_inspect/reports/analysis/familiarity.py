@@ -46,7 +46,8 @@ def pairings(runs: Sequence[Run]) -> Iterator[Pairing]:
     for run in runs:
         measure = "percentile" if run.has("percentile") else "any_medal"
         for model, values in run.familiarity.items():
-            if names := [name for name in run.grid if name in values]:
+            names = [name for name in run.grid if name in values]
+            if names:
                 performance = [float(np.mean([each.value(measure) for each in run.grid[name]])) for name in names]
                 yield Pairing(run, model, measure, names, [values[name] for name in names], performance)
 
@@ -74,5 +75,6 @@ def correlations(runs: Sequence[Run]) -> ReportTable:
 
 def notes(run: Run) -> Iterator[str]:
     for model, values in run.familiarity.items():
-        if lacking := len(run.grid.keys() - values.keys()):
+        lacking = len(run.grid.keys() - values.keys())
+        if lacking:
             yield f"The familiarity of {model} is not measured on {lacking} of {len(run.grid)} competitions."

@@ -197,9 +197,11 @@ def spending(runs: Sequence[Run]) -> ReportTable:
 
 def _model_notes(run: Run) -> Iterator[str]:
     calls = [outcome.record.model_calls.values() for outcome in run if outcome.record]
-    if estimated := sum(any(each.estimated for each in models) for models in calls):
+    estimated = sum(any(each.estimated for each in models) for models in calls)
+    if estimated:
         yield f"Tokens and cost are estimates in {counted(estimated, 'attempt')}, where the server reported no usage."
-    if flawed := sum(any(each.many_flawed for each in models) for models in calls):
+    flawed = sum(any(each.many_flawed for each in models) for models in calls)
+    if flawed:
         yield f"Many replies were cut off, refused or unreadable in {counted(flawed, 'attempt')}. Check --max-tokens."
 
 
@@ -222,7 +224,8 @@ def _coverage_notes(run: Run) -> Iterator[str]:
         )
     if run.suite in _SUITE_NOTES:
         yield _SUITE_NOTES[run.suite]
-    if plugins := sorted({each.conditions[PLUGIN] for each in run if PLUGIN in each.conditions}):
+    plugins = sorted({each.conditions[PLUGIN] for each in run if PLUGIN in each.conditions})
+    if plugins:
         yield f"Competitions from plug-ins: {listed(plugins)}."
     pooled = {each.competition.id for each in run if each.record and each.record.medal_source == "model pool"}
     if pooled and run.suite == "custom":
@@ -243,12 +246,14 @@ def _condition_notes(run: Run) -> Iterator[str]:
         yield "The agent ran without isolation, so it could have read the answers."
     if run.open_leaks:
         yield f"A known leak was open, so the agent could have read the answers, in {listed(run.open_leaks, most=30)}."
-    if outdated := sorted({each.competition.id for each in finished if _has_outdated_percentile(each)}):
+    outdated = sorted({each.competition.id for each in finished if _has_outdated_percentile(each)})
+    if outdated:
         yield (
             f"In {listed(outdated)}, an earlier release gave a percentile above 0 to a score that is no better than "
             "the worst team's. `mlebench regrade` corrects that in logs."
         )
-    if unverified := where(VERIFIED, "no"):
+    unverified = where(VERIFIED, "no")
+    if unverified:
         yield f"The data was not verified for {listed(unverified)}."
     briefs = where(DESCRIPTION, "brief")
     if briefs and run.suite in ("benchmark", "dev"):

@@ -53,9 +53,11 @@ def _describe_gaps(run: Run) -> Iterable[str]:
     for seed, gaps in sorted(by_seed.items()):
         names = listed([f"{gap.competition.id} ({gap.status})" for gap in gaps], most=10)
         yield f"  {run.label}, seed {seed} lacks {len(gaps)} of {len(run.grid)}: {names}"
-        if sources := dict.fromkeys(PurePath(gap.source).name for gap in gaps if gap.source):
+        sources = dict.fromkeys(PurePath(gap.source).name for gap in gaps if gap.source)
+        if sources:
             yield f"    in {listed(sources, most=3)}"
-        if reason := next((gap.error for gap in gaps if gap.error), None):
+        reason = next((gap.error for gap in gaps if gap.error), None)
+        if reason:
             yield f"    first error: {' '.join(reason.split())[:200]}"
     if by_seed:
         yield from (f"    {note}" for note in run.notes if note.startswith(DIVIDED))

@@ -138,7 +138,7 @@ def _outcome(entry: ReportEntry, path: Path, epoch: int, conditions: Mapping[str
         placement=placement(report, competition),
         error=entry.error,
         epoch=epoch,
-        report=report,
+        thresholds=thresholds(report),
         conditions=conditions,
     )
 

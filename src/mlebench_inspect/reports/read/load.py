@@ -118,6 +118,6 @@ def _spanning(run: Run, split: str) -> Run:
     """Grading reports do not say what was planned, so the split that the user names is taken for their plan."""
     if run.scaffold:
         return run
-    absent = [each for name in catalog.split(split) if (each := CompetitionFacts.named(name)).suite == run.suite]
-    gaps = {each.id: tuple(Outcome(each, None, seed=seed) for seed in run.seed_numbers) for each in absent}
+    planned = [each for each in map(CompetitionFacts.named, catalog.split(split)) if each.suite == run.suite]
+    gaps = {each.id: tuple(Outcome(each, None, seed=seed) for seed in run.seed_numbers) for each in planned}
     return replace(run, grid=gaps | dict(run.grid))

@@ -32,9 +32,9 @@ def outcome_of(
         asked: What its launch was asked for.
     """
     category = record.category or "Unknown"
-    competition = CompetitionFacts.named(
-        record.competition_id, category=category, leaderboard=thresholds(record.report)
-    )
+    graded_by = thresholds(record.report)
+    graded_at = record.report.get("created_at")
+    competition = CompetitionFacts.named(record.competition_id, category=category, leaderboard=graded_by)
     return Outcome(
         competition,
         path,
@@ -43,7 +43,8 @@ def outcome_of(
         placement=placement(record.report, competition),
         error=record.error or record.report.get("error"),
         epoch=record.seed,
-        report=record.report,
+        thresholds=graded_by,
+        graded_at=str(graded_at) if graded_at else None,
         record=record.model_copy(update={"snapshots": [], "search": [], "code": migrations.newest_code(record)}),
         history=tuple(map(_moment, record.snapshots)),
         conditions=_conditions(record, competition, asked),

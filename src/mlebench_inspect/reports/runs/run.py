@@ -122,7 +122,10 @@ class Outcome:
     seed: int = 1
     """`first_seed` + `epoch` − 1, unless the run has that seed twice."""
     epoch: int = 1
-    report: Mapping[str, Any] = field(default_factory=dict)
+    thresholds: Leaderboard | None = None
+    """Those that it was graded by, which a later release may have changed."""
+    graded_at: str | None = None
+    """When that was. Only a record says so."""
     record: "AttemptRecord | None" = None
     """Without its snapshots, which are in `history`. `None` for a missing attempt or one from a grading report."""
     history: tuple[Moment, ...] = ()

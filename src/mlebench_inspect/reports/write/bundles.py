@@ -75,8 +75,11 @@ def write_bundle(runs: Sequence[Run], path: Path, *, split: str | None = None, s
 def _host_folders(outcome: Outcome) -> Iterator[str | Path]:
     if isinstance(outcome.source, Path):
         yield outcome.source.absolute().parent
-    if record := outcome.record:
-        yield from filter(None, [record.artifacts, record.source and record.source.data_dir])
+    record = outcome.record
+    if record and record.artifacts:
+        yield record.artifacts
+    if record and record.source and record.source.data_dir:
+        yield record.source.data_dir
 
 
 def _described(run: Run, scrubber: Scrubber) -> BundledRun:
@@ -84,7 +87,7 @@ def _described(run: Run, scrubber: Scrubber) -> BundledRun:
     return BundledRun(
         # The marks of a label are made again when it is read, from the scrubbed settings.
         name=scrubber.text(plain if run.label.startswith(f"{plain} [") else run.label),
-        model=run.model and scrubber.text(run.model),
+        model=scrubber.text(run.model) if run.model else None,
         scaffold=scrubber.text(run.scaffold or ""),
         row=claimed_row(run),
         plan=Plan(competitions=list(run.grid), seeds=run.seed_numbers),
@@ -111,7 +114,8 @@ def _write_attempt(archive: zipfile.ZipFile, folder: str, outcome: Outcome, scru
             if stays_inside(name) and _is_source(name, content):
                 isolated = bool(record.conditions and record.conditions.isolated)
                 text = scrubber.code(content.decode(errors="surrogateescape"), isolated)
-                archive.writestr(f"{folder}/{CODE}/{name}", kept := text.encode(errors="surrogateescape"))
+                kept = text.encode(errors="surrogateescape")
+                archive.writestr(f"{folder}/{CODE}/{name}", kept)
                 attempt.code[name] = hashlib.sha256(kept).hexdigest()
         attempt.code_left_out = len(files) - len(attempt.code)
     archive.writestr(f"{folder}/{ATTEMPT}", attempt.model_dump_json(indent=1))
@@ -142,7 +146,8 @@ def _run_config(run: Run) -> dict[str, Any]:
         arguments["first_seed"] = run.seed_numbers[0]
         if run.suite == "benchmark":  # Its launches may have been of several splits.
             task = _OUR_PREFIX + smallest_task_for(list(run.grid))
-        if (had := witness.record and witness.record.conditions) and had.isolated:
+        had = witness.record.conditions if witness.record else None
+        if had and had.isolated:
             machine: dict[str, Any] = {
                 "cpus": had.hardware.cpus,
                 "memory": had.hardware.memory_gb,

@@ -117,14 +117,14 @@ def _extract(outcome: Outcome, submission: Path, code: Path) -> bool:
 def _entry(outcome: Outcome, path: str | None) -> dict[str, Any]:
     """A gap is a failure to the reference's tools, and keeps the status `error` for ours."""
     board = outcome.competition.leaderboard
-    cut_offs = {f"{name}_threshold": board and getattr(board, name) for name in (*MEDALS, "median")}
+    graded_by = outcome.thresholds or board
     return {
         "competition_id": outcome.competition.id,
         "score": None if outcome.is_gap else outcome.score,
-        **{name: outcome.report.get(name, value) for name, value in cut_offs.items()},
+        **{f"{name}_threshold": getattr(graded_by, name) if graded_by else None for name in (*MEDALS, "median")},
         **{measure: bool(outcome.value(measure)) for measure in MEASURES if measure != "percentile"},
         "is_lower_better": bool(board and board.lower_is_better),
-        "created_at": outcome.report.get("created_at") or datetime.now().isoformat(),
+        "created_at": outcome.graded_at or datetime.now().isoformat(),
         "submission_path": str(path),
         "error": outcome.error,
         "percentile": None if outcome.is_gap else outcome.placement.percentile,
