@@ -25,5 +25,4 @@ def program_on_path(tmp_path, monkeypatch):
 @pytest.fixture
 def two_gpus(program_on_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    monkeypatch.setattr("mlebench_inspect.sandboxes.docker.provider._images", {})  # Another test's engine has GPUs.
     program_on_path("nvidia-smi", "echo '0, GPU-aaaa, NVIDIA A10'; echo '1, GPU-bbbb, NVIDIA A10'")

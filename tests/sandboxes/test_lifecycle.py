@@ -18,8 +18,8 @@ from inspect_ai.util import SandboxUnavailableError
 
 from mlebench_inspect.sandboxes import leases, workspace
 from mlebench_inspect.sandboxes.docker.container import remove_orphans
+from mlebench_inspect.sandboxes.order import skip_sandbox
 from mlebench_inspect.sandboxes.settings import SandboxSettings
-from mlebench_inspect.sandboxes.skipped import skip_sandbox
 from tests.support.sandboxes import ALL_BACKENDS, container_status, docker, open_workspace, shell, wait_until
 
 ENDLESS_EVAL = """

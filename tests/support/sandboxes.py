@@ -22,6 +22,7 @@ from inspect_ai.util._sandbox.lifecycle import sandbox_lifecycle_scope
 from inspect_ai.util._sandbox.registry import registry_find_sandboxenv
 
 from mlebench_inspect.sandboxes.choice import prepare_host, sandbox_metadata
+from mlebench_inspect.sandboxes.order import order_sandbox
 from mlebench_inspect.sandboxes.settings import PROVIDERS, SandboxSettings
 from mlebench_inspect.sandboxes.workspace import Workspace
 
@@ -109,7 +110,7 @@ async def open_workspace(sandbox, data=None, **arguments):
             await provider.task_init("test", config)
         async with AsyncExitStack() as cleanups:  # As in Inspect, the task is cleaned up after a failed start too.
             cleanups.push_async_callback(provider.task_cleanup, "test", config, True)
-            await prepare_host(settings)
+            order_sandbox(await prepare_host(settings))
             environments = await provider.sample_init("test", config, metadata)
             cleanups.push_async_callback(provider.sample_cleanup, "test", config, environments, False)
             workspace = Workspace(environments["default"])

@@ -93,7 +93,7 @@ def test_the_image_that_a_run_gets_when_it_is_not_refused(task, tmp_path, monkey
     async def only_name_it(settings, dockerfile):
         raise SandboxError(f"Asked for {settings.image}.")
 
-    monkeypatch.setattr("mlebench_inspect.tasks.preflight.prepare_host", only_name_it)
+    monkeypatch.setattr("mlebench_inspect.tasks.launch.prepare_host", only_name_it)
     (log,) = inspect_ai.eval(make_task(**task | arguments), model=model, log_dir=str(tmp_path), display="none")
     assert f"Asked for {image}." in log.error.message
 
@@ -181,7 +181,7 @@ def test_a_retry_keeps_the_image_and_the_lack_of_weights_that_its_run_began_with
 ):
     looker = Looker(faults=1)
     with monkeypatch.context() as patch:  # As release 0.2.0 did.
-        patch.setattr("mlebench_inspect.tasks.preflight.uses_model", lambda model, traits: False)
+        patch.setattr("mlebench_inspect.tasks.launch.uses_model", lambda model, traits: False)
         retry(looker, tmp_path, task, model=MODEL)
     add_weights()
     (record,) = records(retry(looker, tmp_path, task, model=MODEL))

@@ -27,6 +27,7 @@ from mlebench_inspect.attempts.validator import Validator, Validity
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.data.in_use import FolderInUse
 from mlebench_inspect.errors import MlebenchError, SandboxError
+from mlebench_inspect.models.access import ModelAccess
 from mlebench_inspect.models.calls import ModelCalls
 from mlebench_inspect.sandboxes.workspace import Workspace
 
@@ -38,7 +39,10 @@ _ERROR_CHARACTERS = 2000
 solving: ContextVar["Attempt"] = ContextVar("mlebench_attempt")
 """Set for the solver and what it starts, and not for scorers."""
 open_attempts: dict[str, "Attempt"] = {}
-"""By the uuid of their samples, from the task's setup to its cleanup."""
+"""By the uuid of their samples, from the task's setup to its cleanup.
+
+It is the process's and not a launch's, because an operator can have a running sample scored from outside its task.
+"""
 
 
 def current_attempt() -> "Attempt":
@@ -58,6 +62,7 @@ class Attempt:
         token_kind: Which tokens the token limit counts.
         steps: The task's limit on steps.
         keep_sandbox: Whether something still needs the sandbox once the files are saved.
+        access: What its launch knows of the models, which this adds to.
     """
 
     workspace: Workspace
@@ -71,7 +76,13 @@ class Attempt:
     """The rules and the description together."""
 
     def __init__(
-        self, store: AttemptStore, planned: AttemptRecord, token_kind: str, steps: int | None, keep_sandbox: bool
+        self,
+        store: AttemptStore,
+        planned: AttemptRecord,
+        token_kind: str,
+        steps: int | None,
+        keep_sandbox: bool,
+        access: ModelAccess,
     ) -> None:
         stored = store.read()
         this_run = {"source", "artifacts", "planned_competitions", "planned_seeds", "first_seed", "launch"}
@@ -87,7 +98,7 @@ class Attempt:
         self.artifacts = store.artifacts
         self.meter = Meter(self.record, token_kind, steps, on_step=self._save_spending)
         self._store, self._keep_sandbox = store, keep_sandbox
-        self.calls = ModelCalls(self.record.model_calls, self.seed)
+        self.calls = ModelCalls(self.record.model_calls, self.seed, access)
         self._saved = self.record.spent
         self._folder_in_use: FolderInUse | None = None
         self._solving = self._begun = False

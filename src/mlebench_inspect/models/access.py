@@ -1,47 +1,36 @@
 """Stopping a run whose model cannot be used at all, before each of its attempts sets up a sandbox to find that out."""
 
 import logging
-from contextvars import ContextVar
 
 from inspect_ai.model import Model, get_model, model_roles
 
-from mlebench_inspect.models.failures import ModelServerError
-
 logger = logging.getLogger(__name__)
-_denials: ContextVar[dict[str, str | None]] = ContextVar("mlebench_denials")
-"""For each of the run's models, the server's words if it refuses that model, or `None` once the model has answered."""
-_not_admitted: ContextVar[str | None] = ContextVar("mlebench_not_admitted", default=None)
 
 
-def begin_run() -> None:
-    _denials.set({})
+class ModelAccess:
+    """What the attempts of one launch have learnt about its models."""
 
+    def __init__(self) -> None:
+        self._denials: dict[str, str | None] = {}
+        """For each model, the server's words if it refuses that model, or `None` once the model has answered."""
 
-def answered(model: Model) -> None:
-    _denials.get()[_key(model)] = None
+    def answered(self, model: Model) -> None:
+        self._denials[_key(model)] = None
 
+    def denied(self, model: Model, words: str) -> None:
+        """The server has refused the key, or does not know the model."""
+        of_the_run = model.role in model_roles() or str(model) == str(get_model())  # A solver may try its own too.
+        if of_the_run and _key(model) not in self._denials:
+            reason = (
+                f"{words}\nThis model has never answered, so no further attempt is started. Check its name and key "
+                "with `mlebench doctor --model`, then retry the run."
+            )
+            self._denials[_key(model)] = reason
+            logger.warning(reason)
 
-def denied(model: Model, words: str) -> None:
-    """The server has refused the key, or does not know the model."""
-    of_the_run = model.role in model_roles() or str(model) == str(get_model())  # A solver may try others of its own.
-    if of_the_run and _key(model) not in _denials.get():
-        reason = _denials.get()[_key(model)] = (
-            f"{words}\nThis model has never answered, so no further attempt is started. Check its name and key with "
-            "`mlebench doctor --model`, then retry the run."
-        )
-        logger.warning(reason)
-
-
-def admit_attempt() -> bool:
-    """Whether the attempt that is being scheduled may run."""
-    _not_admitted.set(next(filter(None, _denials.get().values()), None))
-    return _not_admitted.get() is None
-
-
-def require_admitted() -> None:
-    """End an attempt that was not admitted with an error, so that it is counted and a retry takes it up."""
-    if reason := _not_admitted.get():
-        raise ModelServerError(reason)
+    def denial(self) -> str | None:
+        """Why no further attempt should start, if none should."""
+        return next(filter(None, self._denials.values()), None)
 
 
 def _key(model: Model) -> str:

@@ -8,7 +8,7 @@ from mlebench_inspect._inspect.errors import is_from_model_call, ran_out_of_retr
 from mlebench_inspect._inspect.interception import Request, Result, Send, intercept_calls
 from mlebench_inspect._inspect.models import model_info
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.models import access
+from mlebench_inspect.models.access import ModelAccess
 from mlebench_inspect.models.connection import Connection, Fault
 from mlebench_inspect.models.counts import NOTE_PREFIX, CallCounts
 from mlebench_inspect.models.failures import ModelOutageError, ModelServerError
@@ -28,9 +28,11 @@ class ModelCalls:
     Args:
         counts: The record's counts by model, which this keeps up to date.
         seed: Which seed of its run the attempt is, from 1.
+        access: It is told of each model that answers or is denied.
     """
 
-    def __init__(self, counts: dict[str, CallCounts], seed: int) -> None:
+    def __init__(self, counts: dict[str, CallCounts], seed: int, access: ModelAccess) -> None:
+        self._access = access
         self._seed = seed
         self._counts = counts
         self._connections: dict[str, Connection] = {}
@@ -107,9 +109,9 @@ class ModelCalls:
             if connection.fault is not earlier or not earlier:
                 self._latest = connection
             if connection.longest_answered:
-                access.answered(model)
+                self._access.answered(model)
             elif connection.fault and connection.fault.no_access:
-                access.denied(model, connection.fault.text)
+                self._access.denied(model, connection.fault.text)
 
     def default_max_tokens(self, model: Model, providers: int | None) -> int | None:
         if providers is None or providers > _TOO_FEW_TOKENS:

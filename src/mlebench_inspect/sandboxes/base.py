@@ -11,10 +11,10 @@ from inspect_ai.util import ExecResult, SandboxEnvironment, SandboxUnavailableEr
 
 from mlebench_inspect.errors import SandboxDiskFullError, SandboxError
 from mlebench_inspect.sandboxes import inside
-from mlebench_inspect.sandboxes.agent_image import AgentImage
 from mlebench_inspect.sandboxes.capabilities import CauseOfDeath, EndsProcesses, Releases, Streaming
 from mlebench_inspect.sandboxes.mounts import Mount
 from mlebench_inspect.sandboxes.paths import Paths
+from mlebench_inspect.sandboxes.ready_host import AgentImage
 from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.sandboxes.weights import short_names
 

@@ -4,7 +4,7 @@
 Inspect hands to its own Docker provider after a plain `--sandbox docker`, and each sample's metadata fills it in.
 """
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from functools import cache
 from pathlib import Path
 
@@ -13,10 +13,10 @@ from inspect_ai.util import SandboxEnvironmentSpec
 
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import container, engine, images
-from mlebench_inspect.sandboxes.agent_image import AgentImage, task_agent_image
 from mlebench_inspect.sandboxes.hardware import GB
 from mlebench_inspect.sandboxes.mounts import metadata_key
-from mlebench_inspect.sandboxes.settings import PROVIDERS, SandboxSettings, run_settings
+from mlebench_inspect.sandboxes.ready_host import ReadyHost
+from mlebench_inspect.sandboxes.settings import PROVIDERS, SandboxSettings
 from mlebench_inspect.sandboxes.weights import lacks_weights
 
 _COMPOSE_FILES = Path(__file__).with_name("docker")
@@ -47,7 +47,7 @@ def sandbox_metadata(settings: SandboxSettings, data: Path | None) -> dict[str, 
     }
 
 
-async def prepare_host(settings: SandboxSettings, dockerfile: Path | None = None) -> AgentImage | None:
+async def prepare_host(settings: SandboxSettings, dockerfile: Path | None = None) -> ReadyHost:
     """Checks that this host can make the task's sandboxes, and builds or pulls their image.
 
     Args:
@@ -55,11 +55,11 @@ async def prepare_host(settings: SandboxSettings, dockerfile: Path | None = None
         dockerfile: The folder of a solver's Dockerfile. It is built on top of the task's image, and run in its place.
 
     Returns:
-        The solver's image, if one was built.
+        What `order_sandbox` takes for each sample.
     """
-    run_settings.set(settings)
+    host = ReadyHost(settings)
     if not settings.provider:
-        await PROVIDERS[settings.sandbox].prepare(settings)
+        host = await PROVIDERS[settings.sandbox].prepare(settings)
     elif settings.image:
         if settings.sandbox != "docker" and _has_our_compose_file(settings):
             raise SandboxError(
@@ -67,14 +67,14 @@ async def prepare_host(settings: SandboxSettings, dockerfile: Path | None = None
                 f"--sandbox {settings.sandbox}:FILE. docs/other-sandboxes.md has examples."
             )
         await run_sync(_tag_image, settings, abandon_on_cancel=True)
-    built = None
     if dockerfile and not settings.builds(dockerfile):
-        built = await _build_agent_image(settings, dockerfile)
-    task_agent_image.set(built)
-    return built
+        host = await _build_agent_image(host, dockerfile)
+    return host
 
 
-async def will_lack_weights(settings: SandboxSettings, dockerfile: Path | None) -> bool:
+async def will_lack_weights(
+    settings: SandboxSettings, dockerfile: Path | None, get_host: Callable[[], Awaitable[ReadyHost]]
+) -> bool:
     """Whether the sandboxes could load pretrained weights, and will have neither them nor a network.
 
     It is false where only a sandbox can show that. It gets the image, unless the libraries are known without it.
@@ -82,6 +82,7 @@ async def will_lack_weights(settings: SandboxSettings, dockerfile: Path | None) 
     Args:
         settings: Those of the run, after any `--sandbox`.
         dockerfile: The folder of a solver's Dockerfile.
+        get_host: Gives the run's host, with the image built.
     """
     if settings.network or (settings.provider and not _has_our_compose_file(settings)):
         return False
@@ -91,8 +92,7 @@ async def will_lack_weights(settings: SandboxSettings, dockerfile: Path | None) 
     elif settings.provider:
         return False
     else:
-        await prepare_host(settings, dockerfile)
-        packages = await PROVIDERS[settings.sandbox].image_packages(settings)
+        packages = await PROVIDERS[settings.sandbox].image_packages(await get_host())
     return lacks_weights(settings.offered_weights(), packages or ())
 
 
@@ -101,9 +101,10 @@ def _has_our_compose_file(settings: SandboxSettings) -> bool:
     return isinstance(config, str) and Path(config).resolve().parent == _COMPOSE_FILES.resolve()
 
 
-async def _build_agent_image(settings: SandboxSettings, folder: Path) -> AgentImage:
+async def _build_agent_image(host: ReadyHost, folder: Path) -> ReadyHost:
+    settings = host.settings
     if not settings.provider:
-        built = await PROVIDERS[settings.sandbox].build_agent_image(settings, folder)
+        built = await PROVIDERS[settings.sandbox].build_agent_image(host, folder)
         if built:
             return built
     if settings.isolated:

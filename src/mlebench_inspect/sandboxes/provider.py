@@ -5,6 +5,7 @@ import errno
 import os
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, ClassVar, Literal, overload
 
@@ -19,19 +20,20 @@ from inspect_ai.util import (
 )
 
 from mlebench_inspect.errors import SandboxError
-from mlebench_inspect.sandboxes.agent_image import AgentImage
 from mlebench_inspect.sandboxes.base import Sandbox, raise_if_not_executable
 from mlebench_inspect.sandboxes.hardware import Capacity
+from mlebench_inspect.sandboxes.order import NoSandbox, current_order
 from mlebench_inspect.sandboxes.process import Finished
+from mlebench_inspect.sandboxes.ready_host import ReadyHost
 from mlebench_inspect.sandboxes.reservation import Reservation
-from mlebench_inspect.sandboxes.settings import DATA_KEY, PROVIDERS, SandboxSettings, run_settings
-from mlebench_inspect.sandboxes.skipped import NoSandbox, skipping
+from mlebench_inspect.sandboxes.settings import DATA_KEY, PROVIDERS, SandboxSettings
 
 _FILE_TIMEOUT = 600
 
 _open: list["Provider"] = []
-_prepared: set[SandboxSettings] = set()
+"""The process's, since these must be closed whichever task ends, and any task's attempt may wait for their hardware."""
 _preparing = anyio.Lock()
+"""The process's, so that two tasks do not build one image at once."""
 
 
 class Provider(Sandbox):
@@ -46,8 +48,10 @@ class Provider(Sandbox):
         if name:
             PROVIDERS[name] = cls
 
-    def __init__(self, settings: SandboxSettings) -> None:
-        super().__init__(settings)
+    def __init__(self, host: ReadyHost) -> None:
+        super().__init__(host.settings)
+        self.host = host
+        self.agent_image = host.agent_image
         self._sample_task = anyio.get_current_task()
 
     # What each provider defines.
@@ -70,16 +74,16 @@ class Provider(Sandbox):
 
     @classmethod
     @abc.abstractmethod
-    async def preflight(cls, settings: SandboxSettings) -> None:
+    async def preflight(cls, settings: SandboxSettings) -> ReadyHost:
         """Checks the host and gets the image, before any sample's clock runs."""
 
     @classmethod
-    async def build_agent_image(cls, settings: SandboxSettings, folder: Path) -> AgentImage | None:
-        """Builds a solver's Dockerfile on the task's image. A provider that can must also run `task_agent_image`."""
+    async def build_agent_image(cls, host: ReadyHost, folder: Path) -> ReadyHost | None:
+        """Builds a solver's Dockerfile on the task's image, if this provider can. Returns the host with both."""
         return None
 
     @classmethod
-    async def image_packages(cls, settings: SandboxSettings) -> list[str] | None:
+    async def image_packages(cls, host: ReadyHost) -> list[str] | None:
         """The Python packages that the run's sandboxes will have, where that can be told without making one."""
         return None
 
@@ -120,27 +124,35 @@ class Provider(Sandbox):
         return SandboxSettings(**config)
 
     @classmethod
-    async def prepare(cls, settings: SandboxSettings) -> None:
-        """Calls `preflight` once in a run."""
-        settings = settings.for_data(None)
+    async def prepare(cls, settings: SandboxSettings) -> ReadyHost:
         async with _preparing:
-            if settings not in _prepared:
-                await cls.preflight(settings)
-                _prepared.add(settings)
+            return await cls.preflight(settings.for_data(None))
+
+    @classmethod
+    async def _host_for(cls, settings: SandboxSettings, of_run: ReadyHost | None) -> ReadyHost:
+        """The run's, unless the sample has settings of its own."""
+        if of_run and of_run.settings.for_data(None) == settings.for_data(None):
+            return replace(of_run, settings=settings)
+        host = await cls.prepare(settings)
+        if of_run and of_run.agent_image:
+            paths = of_run.image_paths | host.image_paths
+            host = replace(host, agent_image=of_run.agent_image, image_paths=paths)
+        return replace(host, settings=settings)
 
     @classmethod
     async def sample_init(
         cls, task_name: str, config: SandboxEnvironmentConfigType | None, metadata: dict[str, str]
     ) -> dict[str, SandboxEnvironment]:
-        if skipping.get() or metadata.get(DATA_KEY) == os.devnull:
+        order = current_order()
+        if not order.wanted or metadata.get(DATA_KEY) == os.devnull:
             return {"default": NoSandbox()}
-        if not isinstance(config, SandboxSettings):  # `--sandbox mlebench-x` has replaced the sample's own
-            config = run_settings.get()
-        if config is None:
+        if isinstance(config, SandboxSettings):
+            settings = config
+        elif order.host:  # `--sandbox mlebench-x` has replaced the sample's own
+            settings = order.host.settings
+        else:
             raise SandboxError("Outside an MLE-bench task, give this sandbox as `SandboxSettings.spec()`.")
-        config = config.for_sample(metadata)
-        await cls.prepare(config)
-        sandbox = cls(config)
+        sandbox = cls(await cls._host_for(settings.for_sample(metadata), order.host))
         _open.append(sandbox)
         try:
             await sandbox.start()
@@ -163,7 +175,6 @@ class Provider(Sandbox):
 
     @classmethod
     async def task_cleanup(cls, task_name: str, config: SandboxEnvironmentConfigType | None, cleanup: bool) -> None:
-        _prepared.clear()
         running = anyio.get_running_tasks()
         for sandbox in [each for each in _open if isinstance(each, cls)]:
             own_configs = sandbox.settings, sandbox.settings.for_data(None)

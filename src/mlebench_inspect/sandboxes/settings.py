@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Self
 
@@ -213,10 +212,6 @@ class SandboxSettings(BaseModel, frozen=True, extra="forbid"):
             f"{self.sandbox} sandbox, {inside}; CPUs {self.cpus:g}, memory {self.memory_gb:g} GB, GPUs {self.gpus}; "
             f"network {network}"
         )
-
-
-run_settings: ContextVar[SandboxSettings | None] = ContextVar("mlebench_sandbox", default=None)
-"""Set as a task starts, and so seen by its own samples alone."""
 
 
 def _provider(sandbox: Any) -> tuple[str, SandboxEnvironmentSpec | None]:

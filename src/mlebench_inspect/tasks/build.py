@@ -22,8 +22,9 @@ from mlebench_inspect.tasks import hooks
 from mlebench_inspect.tasks.banner import refuse_dropped_flags
 from mlebench_inspect.tasks.checkpoints import checkpoint_config
 from mlebench_inspect.tasks.descriptions import wanted_description
+from mlebench_inspect.tasks.launch import BuiltTask
 from mlebench_inspect.tasks.options import Options
-from mlebench_inspect.tasks.preflight import TASK_VERSION, Preflight
+from mlebench_inspect.tasks.preflight import TASK_VERSION
 from mlebench_inspect.tasks.readiness import check_prepared
 from mlebench_inspect.tasks.sandbox_data import give_data
 
@@ -53,9 +54,9 @@ def build_task(name: str, sources: list[DataSource], options: Options, of: int |
         tags.append(LEAKS_KEPT)
     samples = [_sample(source, settings, options) for source in sources]
     solver = make_solver(options.agent, options.agent_args or {})
-    preflight = Preflight(options, settings, checkpoint, tuple(data), leaking, traits_by_step(solver))
+    built = BuiltTask(options, settings, checkpoint, tuple(data), leaking, traits_by_step(solver), token)
     return hooks.benchmark_task(
-        hooks.Scheduler(preflight, token),
+        built,
         dataset=MemoryDataset(samples, name=name),
         solver=solver,
         scorer=[medals(), outcome(), *audits.values()],

@@ -10,14 +10,15 @@ from mlebench_inspect.attempts.conditions import Conditions
 from mlebench_inspect.attempts.logs import planned
 from mlebench_inspect.attempts.record import UnreadableRecordError
 from mlebench_inspect.attempts.retries import RunStore
+from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.sandboxes.settings import SandboxSettings
-from mlebench_inspect.tasks.descriptions import Wanted
+from mlebench_inspect.tasks.descriptions import Wanted, wanted_description
 
 _FULL_IMAGE = "full-image"
 """An empty file in the folder of a run whose default image is `full`. A record does not name an image's base."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class RunChoices:
     sandbox: SandboxSettings
     descriptions: dict[str, Wanted]
@@ -26,11 +27,45 @@ class RunChoices:
     """Whether a sandbox that could load pretrained weights must have them or a network."""
     has_begun: bool
     """Whether an earlier launch of the run began an attempt."""
-    refusal: str | None = None
-    """Why no further attempt is started, once a sandbox has had neither."""
 
 
-def earlier_conditions(spec: EvalSpec, store: RunStore) -> list[tuple[str, Conditions]]:
+def choose_defaults(
+    spec: EvalSpec,
+    store: RunStore,
+    of_task: SandboxSettings,
+    description: Wanted,
+    data: list[Prepared],
+    with_model: bool,
+) -> RunChoices:
+    """Settle the descriptions, the image and the weights of a launch.
+
+    Args:
+        spec: How Inspect runs the task.
+        store: The run's attempts so far.
+        of_task: The sandbox that the task was built with.
+        description: The task's argument of that name.
+        data: Of the competitions that are planned.
+        with_model: Whether a model does the work.
+    """
+    earlier = _earlier_conditions(spec, store)
+    has_begun = bool(earlier)
+    began_with = {name: conditions.description for name, conditions in earlier}
+    descriptions = {}
+    for prepared in data:
+        name = prepared.competition.id
+        descriptions[name] = wanted_description(prepared, description, began_with.get(name))
+    sandbox = of_task.overridden_by(spec.sandbox)
+    needs_weights = False
+    if with_model and any(prepared.competition.from_kaggle for prepared in data):
+        sandbox = _with_full_image(sandbox, spec, store, has_begun)
+        offered = [conditions.weights for _, conditions in earlier]
+        needs_weights = sandbox.weights and all(offered)
+        if offered and all(each == [] for each in offered):  # `prepare` may have pulled some since.
+            sandbox = sandbox.model_copy(update={"weights": False})
+    return RunChoices(sandbox, descriptions, needs_weights, has_begun)
+
+
+def _earlier_conditions(spec: EvalSpec, store: RunStore) -> list[tuple[str, Conditions]]:
     """The competition and the conditions of each attempt that an earlier launch of this run began."""
     competitions, seeds = planned(spec)
     found = []
@@ -43,7 +78,7 @@ def earlier_conditions(spec: EvalSpec, store: RunStore) -> list[tuple[str, Condi
     return found
 
 
-def with_full_image(settings: SandboxSettings, spec: EvalSpec, store: RunStore, has_begun: bool) -> SandboxSettings:
+def _with_full_image(settings: SandboxSettings, spec: EvalSpec, store: RunStore, has_begun: bool) -> SandboxSettings:
     """The settings for a model on Kaggle competitions, unless the run's attempts began with another default."""
     marker = store.artifacts.run_folder(spec.task_id) / _FULL_IMAGE
     if not has_begun:

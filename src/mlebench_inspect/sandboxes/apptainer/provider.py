@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -21,12 +22,12 @@ from inspect_ai.util import ExecResult, SandboxUnavailableError, SandboxUserUnsu
 
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import container, hardware, images, inside, process
-from mlebench_inspect.sandboxes.agent_image import AgentImage, task_agent_image
 from mlebench_inspect.sandboxes.apptainer import client, limits, sif
 from mlebench_inspect.sandboxes.apptainer.program import CONTAINED, apptainer, bare_environment
 from mlebench_inspect.sandboxes.leases import Lease
 from mlebench_inspect.sandboxes.process import Command, Finished
 from mlebench_inspect.sandboxes.provider import Provider
+from mlebench_inspect.sandboxes.ready_host import AgentImage, ReadyHost
 from mlebench_inspect.sandboxes.reservation import Reservation, require_room
 from mlebench_inspect.sandboxes.settings import SandboxSettings
 
@@ -36,10 +37,6 @@ _TEARDOWN = 'flock -w 60 "$0/log" true; [ "$1" = keep ] || { chmod -R u+rwx "$0"
 # A login shell, which Inspect's bash tool starts, would forget the image's PATH.
 _KEEP_PATH = 'printf \'\\nexport PATH="%s:$HOME/.local/bin"\\n\' "$PATH" >> "$HOME/.profile"'
 
-# What preflight settled on: the image, and the options for the limits that Apptainer can set here.
-_settled: dict[SandboxSettings, tuple[images.Image, dict[str, list[str]]]] = {}
-_runnable_paths: dict[images.Image, str] = {}
-
 
 @sandboxenv(name="mlebench-apptainer")
 class ApptainerSandbox(Provider, name="apptainer"):
@@ -47,8 +44,8 @@ class ApptainerSandbox(Provider, name="apptainer"):
     root: Path
     _lease: Lease
 
-    def __init__(self, settings: SandboxSettings) -> None:
-        super().__init__(settings)
+    def __init__(self, host: ReadyHost) -> None:
+        super().__init__(host)
         self._socket, self._its_end = socket.socketpair()
         self._apptainer: subprocess.Popen | None = None
         self._helpers: list[psutil.Process] = []
@@ -64,7 +61,7 @@ class ApptainerSandbox(Provider, name="apptainer"):
         return super().choose_image(image, gpus)
 
     @classmethod
-    async def preflight(cls, settings: SandboxSettings) -> None:
+    async def preflight(cls, settings: SandboxSettings) -> ReadyHost:
         await require_room(cls.capacity, settings)
         if os.geteuid() == 0:
             raise SandboxError("Apptainer runs the agent as the user who starts it. Start as anyone but root.")
@@ -81,15 +78,13 @@ class ApptainerSandbox(Provider, name="apptainer"):
             )
         wanted = limits.cgroup_options(settings).items()
         granted = {limit: options for limit, options in wanted if not await _problem([*options, path, "true"])}
-        _settled[settings] = image, granted
+        return ReadyHost(settings, image, limit_options=granted, image_paths={image: path})
 
     @classmethod
-    async def build_agent_image(cls, settings: SandboxSettings, folder: Path) -> AgentImage:
-        await cls.prepare(settings)
-        base = _settled[settings.for_data(None)][0].name
-        image = await run_sync(sif.ensure_sif, str(folder), print, base, abandon_on_cancel=True)
-        await _runnable(image)
-        return AgentImage(folder, image)
+    async def build_agent_image(cls, host: ReadyHost, folder: Path) -> ReadyHost:
+        image = await run_sync(sif.ensure_sif, str(folder), print, host.image.name, abandon_on_cancel=True)
+        paths = host.image_paths | {image: await _runnable(image)}
+        return replace(host, agent_image=AgentImage(folder, image), image_paths=paths)
 
     async def start(self) -> None:
         self.reservation = await Reservation.take(self.capacity, self.settings, _teardown, self.stop_finished)
@@ -101,13 +96,11 @@ class ApptainerSandbox(Provider, name="apptainer"):
         await self.furnish()
 
     async def _run_container(self) -> None:
-        image, granted = _settled[self.settings.for_data(None)]
-        self.agent_image = task_agent_image.get()
-        if self.agent_image:
-            image = self.agent_image.image
+        image = self.host.image
+        granted = self.host.limit_options
         self.image_digest = image.digest
         self.mounts = {mount.name: mount for mount in self.settings.existing_mounts()}
-        path = await _runnable(image)
+        path = self.host.image_paths[image]
         held = {*granted, *limits.held_by_job(self.settings)}
         self.unenforced = [limit for limit in ("cpus", "memory", "processes") if limit not in held]
         whole_cards = [gpu for gpu in self._lease.gpus if not gpu.card]
@@ -250,13 +243,10 @@ def _network_options(settings: SandboxSettings) -> list[str]:
 
 async def _runnable(image: images.Image) -> str:
     """Without setuid, Apptainer mounts a SIF file through FUSE, which some hosts keep from their users."""
-    if image not in _runnable_paths:
-        path = image.name
-        problem = await _problem([image.name, "true"])
-        if problem and "squashfuse" in problem:
-            path = str(await run_sync(sif.unpacked, image, print, abandon_on_cancel=True))
-        _runnable_paths[image] = path
-    return _runnable_paths[image]
+    problem = await _problem([image.name, "true"])
+    if problem and "squashfuse" in problem:
+        return str(await run_sync(sif.unpacked, image, print, abandon_on_cancel=True))
+    return image.name
 
 
 async def _problem(arguments: list[str]) -> str | None:

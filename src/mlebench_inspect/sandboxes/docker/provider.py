@@ -10,6 +10,7 @@ import os
 import re
 import shlex
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -19,7 +20,6 @@ from inspect_ai.util import SandboxConnection, SandboxUserUnsupportedError, sand
 
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import engine, images, inside, process
-from mlebench_inspect.sandboxes.agent_image import AgentImage, task_agent_image
 from mlebench_inspect.sandboxes.container import agent_ids
 from mlebench_inspect.sandboxes.docker import container, init
 from mlebench_inspect.sandboxes.docker.processes import INIT, end_agent_processes
@@ -33,6 +33,7 @@ from mlebench_inspect.sandboxes.hardware import (
 )
 from mlebench_inspect.sandboxes.process import Command, Finished
 from mlebench_inspect.sandboxes.provider import Provider
+from mlebench_inspect.sandboxes.ready_host import AgentImage, ReadyHost
 from mlebench_inspect.sandboxes.reservation import Reservation, require_room
 from mlebench_inspect.sandboxes.settings import SandboxSettings
 
@@ -48,9 +49,6 @@ _AS_AGENT = ["/bin/sh", "-c", '{ echo 500 > /proc/self/oom_score_adj; } 2> /dev/
 
 logger = logging.getLogger(__name__)
 
-# What preflight settled on, so that every attempt of a run gets the same image.
-_images: dict[tuple[str | None, str, bool], images.Image] = {}
-
 
 @sandboxenv(name="mlebench-docker")
 class DockerSandbox(Provider, name="docker"):
@@ -58,8 +56,8 @@ class DockerSandbox(Provider, name="docker"):
     own_cgroup = True
     own_shared_memory = True
 
-    def __init__(self, settings: SandboxSettings) -> None:
-        super().__init__(settings)
+    def __init__(self, host: ReadyHost) -> None:
+        super().__init__(host)
         self.container = ""
         self._agent = agent_ids(self.data_folder())
         self._ending = anyio.Lock()
@@ -84,7 +82,7 @@ class DockerSandbox(Provider, name="docker"):
         return super().choose_image(image, gpus)
 
     @classmethod
-    async def preflight(cls, settings: SandboxSettings) -> None:
+    async def preflight(cls, settings: SandboxSettings) -> ReadyHost:
         await run_sync(engine.info)
         await require_room(cls.capacity, settings)
         if settings.network and not await run_sync(engine.has_bridge):
@@ -94,23 +92,19 @@ class DockerSandbox(Provider, name="docker"):
             )
         base = settings.default_image
         image = await run_sync(images.ensure_image, settings.image or base, print, base, abandon_on_cancel=True)
-        if _images.get(_image_key(settings)) != image:
-            gpus = await run_sync(host_gpus)
-            await _try_image(image, gpus[:1] if settings.gpus else ())
-            _images[_image_key(settings)] = image
+        gpus = await run_sync(host_gpus)
+        await _try_image(image, gpus[:1] if settings.gpus else ())
+        return ReadyHost(settings, image)
 
     @classmethod
-    async def build_agent_image(cls, settings: SandboxSettings, folder: Path) -> AgentImage:
-        await cls.prepare(settings)
-        base = _images[_image_key(settings)].name
-        image = await run_sync(images.ensure_image, str(folder), print, base, abandon_on_cancel=True)
+    async def build_agent_image(cls, host: ReadyHost, folder: Path) -> ReadyHost:
+        image = await run_sync(images.ensure_image, str(folder), print, host.image.name, abandon_on_cancel=True)
         await _try_image(image, ())
-        return AgentImage(folder, image)
+        return replace(host, agent_image=AgentImage(folder, image))
 
     @classmethod
-    async def image_packages(cls, settings: SandboxSettings) -> list[str] | None:
-        built = task_agent_image.get()
-        image = built.image if built else _images[_image_key(settings)]
+    async def image_packages(cls, host: ReadyHost) -> list[str] | None:
+        image = host.image
         run = ["docker", "run", "--rm", "--network=none", *container.LOCKED_DOWN, "--entrypoint=python3", image.digest]
         finished = await process.run(Command([*run, "-c", inside.source("packages")]), timeout=_ENGINE_TIMEOUT)
         if finished.code != 0:  # The first sandbox says why.
@@ -141,8 +135,7 @@ class DockerSandbox(Provider, name="docker"):
         self.container = f"mlebench-{lease.name}"
         self.gpu_model = lease.gpu_model
         self.unenforced = container.unenforced_limits(facts)
-        self.agent_image = task_agent_image.get()
-        image = self.agent_image.image if self.agent_image else _images[_image_key(self.settings)]
+        image = self.host.image
         self.image_digest = image.digest
         self.mounts = {mount.name: mount for mount in self.settings.existing_mounts()}
         options = await run_sync(container.options, self.settings, lease, facts, self.mounts.values())
@@ -210,10 +203,6 @@ class DockerSandbox(Provider, name="docker"):
         return SandboxConnection(
             type="docker", command=shlex.join([*argv[:2], "-t", *argv[2:]]), container=self.container
         )
-
-
-def _image_key(settings: SandboxSettings) -> tuple[str | None, str, bool]:
-    return settings.image, settings.default_image, bool(settings.gpus)
 
 
 def _teardown(lease: str, keep: bool) -> list[str]:

@@ -36,6 +36,7 @@ from mlebench_inspect.sandboxes.k8s.jobs import Jobs
 from mlebench_inspect.sandboxes.k8s.values import CHART, Cluster, attempt_values
 from mlebench_inspect.sandboxes.process import Finished
 from mlebench_inspect.sandboxes.provider import Provider
+from mlebench_inspect.sandboxes.ready_host import ReadyHost
 from mlebench_inspect.sandboxes.settings import PAPER_CPUS, PAPER_GPUS, PAPER_MEMORY_GB, SandboxSettings
 
 _DEFAULTS = {
@@ -55,8 +56,8 @@ class K8sSandbox(Provider, name="k8s"):
     own_cgroup = True
     own_shared_memory = True
 
-    def __init__(self, settings: SandboxSettings) -> None:
-        super().__init__(settings)
+    def __init__(self, host: ReadyHost) -> None:
+        super().__init__(host)
         self.pod = f"mlebench-{secrets.token_hex(6)}"
         self._agent = container.agent_ids(self.data_folder())
         self._release: dict[str, SandboxEnvironment] = {}
@@ -87,7 +88,7 @@ class K8sSandbox(Provider, name="k8s"):
         return Cluster.load().pod_security == "privileged"
 
     @classmethod
-    async def preflight(cls, settings: SandboxSettings) -> None:
+    async def preflight(cls, settings: SandboxSettings) -> ReadyHost:
         provider = _provider()
         cluster = Cluster.load()
         try_internals(K8S_SANDBOX)
@@ -110,6 +111,7 @@ class K8sSandbox(Provider, name="k8s"):
             version = unread_helm_version(error)
             if not version or version < _MIN_HELM:
                 raise SandboxError(f"Helm 3.13 or later is needed, and its version was not accepted: {error}") from None
+        return ReadyHost(settings)
 
     async def start(self) -> None:
         await self._install()

@@ -18,6 +18,7 @@ from mlebench_inspect.sandboxes.local import host
 from mlebench_inspect.sandboxes.paths import Paths
 from mlebench_inspect.sandboxes.process import Command, Finished
 from mlebench_inspect.sandboxes.provider import Provider
+from mlebench_inspect.sandboxes.ready_host import ReadyHost
 from mlebench_inspect.sandboxes.reservation import Reservation, require_room
 from mlebench_inspect.sandboxes.settings import SandboxSettings
 
@@ -41,9 +42,10 @@ class LocalSandbox(Provider, name="local"):
             raise SandboxError("The local sandbox uses the host's Python and takes no image. Leave out -T image.")
 
     @classmethod
-    async def preflight(cls, settings: SandboxSettings) -> None:
+    async def preflight(cls, settings: SandboxSettings) -> ReadyHost:
         await require_room(cls.capacity, settings)
         warn_once(logger, host.NOT_ISOLATED)
+        return ReadyHost(settings)
 
     async def start(self) -> None:
         self.reservation = await Reservation.take(self.capacity, self.settings, _teardown, self.stop_finished)

@@ -33,7 +33,8 @@ from mlebench_inspect.sandboxes.base import SETUP_TIMEOUT, Sandbox, raise_if_not
 from mlebench_inspect.sandboxes.capabilities import CauseOfDeath, EndsProcesses, Releases, Streaming
 from mlebench_inspect.sandboxes.local import host
 from mlebench_inspect.sandboxes.local.teardown import MARK
-from mlebench_inspect.sandboxes.settings import SandboxSettings, run_settings
+from mlebench_inspect.sandboxes.order import current_order
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 
 PART_BYTES = 32 << 20
 RETRY_PAUSES: tuple[float, ...] = (1, 4, 15, 40)
@@ -53,7 +54,8 @@ class PlainSandbox(Sandbox):
     """`setup.set_up` must furnish it before anything else is called."""
 
     def __init__(self, provider: SandboxEnvironment) -> None:
-        settings = run_settings.get() or SandboxSettings(sandbox="", network=True, cpus=1, memory_gb=1, gpus=0)
+        ready = current_order().host
+        settings = ready.settings if ready else SandboxSettings(sandbox="", network=True, cpus=1, memory_gb=1, gpus=0)
         spec = settings.provider or SandboxEnvironmentSpec(type(provider).__name__)
         super().__init__(settings.model_copy(update={"sandbox": spec.type, "provider": spec}))
         self.provider = provider
