@@ -120,7 +120,7 @@ class ModelCalls:
         info = model_info(model)
         if info and info.output_tokens:
             limit = min(limit, info.output_tokens)
-        if info and info.context_length:
+        if info and info.context_length and info.context_length > 1:  # Inspect lists a model of speech with 1.
             limit = min(limit, info.context_length // 2)
         return max(providers, limit)
 
