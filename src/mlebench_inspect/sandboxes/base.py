@@ -55,12 +55,14 @@ class Sandbox(SandboxEnvironment, Streaming, EndsProcesses, CauseOfDeath, Releas
 
     def environment(self) -> dict[str, str]:
         """For the agent's processes. Nothing here names the competition or comes from the host."""
-        return {
+        variables = {
             **dict.fromkeys(_CPU_COUNTS, str(math.ceil(self.settings.cpus))),  # else they count the host's
             "HOME": self.paths.agent,
             "HF_HOME": self.paths.hugging_face,
-            **({} if self.settings.network else {"HF_HUB_OFFLINE": "1"}),
         }
+        if not self.settings.network:
+            variables["HF_HUB_OFFLINE"] = "1"
+        return variables
 
     def entering(self, cmd: list[str], cwd: str | None = "/") -> list[str]:
         """The command behind `inside/enter.sh`. Without a `cwd` it starts in the code folder."""

@@ -24,7 +24,10 @@ def shared_memory_bytes(settings: SandboxSettings) -> int:
 
 def agent_ids(data: Path | None) -> tuple[int, int]:
     """The agent's user and group: the data's own where others may not read it, but never root's."""
-    if data is None or (status := data.stat()).st_mode & stat.S_IROTH:
+    if data is None:
+        return AGENT_ID, AGENT_ID
+    status = data.stat()
+    if status.st_mode & stat.S_IROTH:
         return AGENT_ID, AGENT_ID
     return status.st_uid or AGENT_ID, status.st_gid or AGENT_ID
 

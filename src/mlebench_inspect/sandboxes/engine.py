@@ -44,7 +44,8 @@ def client() -> Iterator[docker.DockerClient]:
             raise SandboxError(
                 "You may not use the Docker engine. Join the group `docker` and log in again, or use rootless Docker."
             ) from error
-        where = f" at {host}" if (host := os.environ.get("DOCKER_HOST")) else ""
+        host = os.environ.get("DOCKER_HOST")
+        where = f" at {host}" if host else ""
         raise SandboxError(f"The Docker engine{where} does not answer. {_NO_DOCKER}") from error
 
 

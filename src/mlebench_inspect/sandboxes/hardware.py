@@ -48,7 +48,8 @@ def usable_memory_gb(total_bytes: int) -> float:
 def host_capacity() -> Capacity:
     cores = by_physical_core(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else ()
     memory_gb = usable_memory_gb(psutil.virtual_memory().total)
-    return Capacity(len(cores) or os.cpu_count() or 1, memory_gb, host_gpus(), cores)
+    cpus = len(cores) if cores else os.cpu_count()
+    return Capacity(cpus or 1, memory_gb, host_gpus(), cores)
 
 
 def by_physical_core(cpus: Iterable[int]) -> tuple[int, ...]:
@@ -71,11 +72,15 @@ def host_gpus() -> tuple[Gpu, ...]:
     listed = (name.strip() for name in allowed.split(","))
     names = list(takewhile(lambda name: name.isdigit() or name.startswith(("GPU-", "MIG-")), listed))  # as CUDA does
     cards = _cards() if names else {}
-    instances = _mig_instances() if cards and any(name.startswith("MIG-") for name in names) else []
+    known = list(cards.values())
+    if cards and any(name.startswith("MIG-") for name in names):
+        known += _mig_instances()
     found = {}
     for name in names:
-        by_uuid = (gpu for gpu in (*cards.values(), *instances) if gpu.uuid.startswith(name))
-        if gpu := cards.get(name) or next(by_uuid, None):
+        gpu = cards.get(name)
+        if not gpu:
+            gpu = next((each for each in known if each.uuid.startswith(name)), None)
+        if gpu:
             found[gpu.uuid] = gpu
         elif not name.isdigit() or (cards and not found):  # Going on would be a CPU run without a word.
             raise SandboxError(
@@ -119,16 +124,19 @@ def _cards() -> dict[str, Gpu]:
 
 
 def _mig_instances() -> list[Gpu]:
-    instances, card = [], None
+    instances = []
+    card = None
     for line in _nvidia_smi("-L"):
         card = re.match(r"GPU \d+: (.*) \(UUID: (\S+)\)", line) or card
-        if card and (instance := re.match(r"\s+MIG (\S+)\s+Device\s+\d+: \(UUID: (\S+)\)", line)):
+        instance = re.match(r"\s+MIG (\S+)\s+Device\s+\d+: \(UUID: (\S+)\)", line)
+        if card and instance:
             instances.append(Gpu(instance[2], f"{card[1]} MIG {instance[1]}", card[2]))
     return instances
 
 
 def _nvidia_smi(*options: str) -> list[str]:
-    if not (program := shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=GKE_PROGRAMS)):
+    program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=GKE_PROGRAMS)
+    if not program:
         return []
     try:
         answer = subprocess.run([program, *options], capture_output=True, text=True, timeout=60, check=False)

@@ -56,8 +56,12 @@ class Lease:
 
     def pinned(self, argv: list[str]) -> list[str]:
         """The command, kept to the lease's cores where Linux's `taskset` can do that."""
-        taskset = self.cores and shutil.which("taskset", path=os.defpath)
-        return [taskset, "-c", ",".join(map(str, self.cores)), *argv] if taskset else argv
+        if not self.cores:
+            return argv
+        taskset = shutil.which("taskset", path=os.defpath)
+        if not taskset:
+            return argv
+        return [taskset, "-c", ",".join(map(str, self.cores)), *argv]
 
     def vacate(self) -> None:
         """Gives the hardware back but keeps the lock, by which others know that the sandbox is not an orphan."""
@@ -127,7 +131,8 @@ def _ledger() -> Iterator[list[dict]]:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield [holder for path in folder.glob("*.lease") if (holder := _read(path))]
+            holders = [_read(path) for path in folder.glob("*.lease")]
+            yield [holder for holder in holders if holder]
         finally:
             os.close(descriptor)
     except OSError as error:
@@ -153,7 +158,8 @@ def _read(path: Path) -> dict | None:
 
 def _free_cores(held: list[dict], capacity: Capacity, cpus: float) -> tuple[int, ...]:
     taken = {core for holder in held for core in holder.get("cores", ())}
-    free, count = [core for core in capacity.cores if core not in taken], int(cpus)
+    free = [core for core in capacity.cores if core not in taken]
+    count = int(cpus)
     if count != cpus or count == len(capacity.cores) or count > len(free):
         return ()
     # By chance, or runs with different lease folders would all crowd onto the first cores.

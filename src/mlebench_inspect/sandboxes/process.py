@@ -48,9 +48,16 @@ async def run(
 ) -> Finished:
     """Keeps the last `limit` bytes of each stream. A timeout or a cancellation kills the process group."""
     finished = Finished()
+    source: int | IO[bytes]
+    if isinstance(stdin, bytes):
+        source = subprocess.PIPE
+    elif stdin is None:
+        source = subprocess.DEVNULL
+    else:
+        source = stdin
     process = await anyio.open_process(
         command.argv,
-        stdin=subprocess.PIPE if isinstance(stdin, bytes) else stdin or subprocess.DEVNULL,
+        stdin=source,
         stdout=stdout or subprocess.PIPE,
         cwd=command.cwd,
         env=command.env,

@@ -20,7 +20,8 @@ Teardown = Callable[[str, bool], list[str]]
 class Reservation:
     def __init__(self, lease: leases.Lease, teardown: Teardown) -> None:
         """The watchdog tears the sandbox down once its input closes. It shares the lease, which lasts until then."""
-        self.lease, self._teardown = lease, teardown
+        self.lease = lease
+        self._teardown = teardown
         self._watchdog = subprocess.Popen(
             ["sh", "-c", 'trap "" HUP INT TERM; read -r dismissed || exec "$@"', "sh", *teardown(lease.name, False)],
             stdin=subprocess.PIPE,

@@ -89,11 +89,11 @@ class Facts:
         """For the agent."""
         gpus = f"{_counted(self.gpus, 'GPU')} ({self.gpu_model})" if self.gpus else "no GPU"
         packages = ", ".join(f"{name} {self.packages[name]}" for name in self._notable_packages())
+        examples = f", among them {packages}" if packages else ""
         lines = [
             f"You have {_counted(self.cpus, 'CPU')}, {self.memory_gb:g} GB of memory and {gpus}.",
             "The network is on." if self.network else "There is no network, so nothing can be installed or downloaded.",
-            f"Python {self.python} has {len(self.packages)} packages installed"
-            + (f", among them {packages}." if packages else "."),
+            f"Python {self.python} has {len(self.packages)} packages installed{examples}.",
         ]
         if "data" in self.unenforced:
             lines.append("Nothing protects the data folder here, so take care not to change it.")

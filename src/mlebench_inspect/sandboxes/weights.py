@@ -66,7 +66,7 @@ def loadable(names: Iterable[str], packages: Collection[str]) -> list[str]:
     """Those of the models `names` that a sandbox with the Python distributions `packages` can load."""
     if "torch" not in packages:
         return []
-    return [name for name in names if ("timm" if name.startswith("timm/") else "transformers") in packages]
+    return [name for name in names if _library(name) in packages]
 
 
 def lacks_weights(names: Iterable[str], packages: Collection[str]) -> bool:
@@ -112,7 +112,8 @@ def remove(names: Iterable[str]) -> int:
     cache = weights_folder()
     folders = {_name(folder): folder for folder in cache.glob("models--*")}
     full_names = [_full_name(name) if name not in folders else name for name in names]
-    if unknown := [name for name in full_names if name not in folders]:
+    unknown = [name for name in full_names if name not in folders]
+    if unknown:
         raise MlebenchError(
             f"Not in {cache}: {', '.join(unknown)}. Nothing was removed. `mlebench weights list` shows the names."
         )
@@ -149,6 +150,11 @@ def _stored_bytes(cache: Path) -> int:
 def _lock() -> FileLock:
     """Keeps a removal from taking a file that a download has stored but not yet linked."""
     return FileLock(weights_folder() / ".locks" / "mlebench.lock", mode=0o666)
+
+
+def _library(name: str) -> str:
+    """The one that loads the model."""
+    return "timm" if name.startswith("timm/") else "transformers"
 
 
 def _full_name(name: str) -> str:

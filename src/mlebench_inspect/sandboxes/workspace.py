@@ -63,10 +63,14 @@ class Workspace:
 
     async def facts(self) -> Facts:
         """The machine and the software that the agent really has."""
-        env, settings = self.env, self.settings
+        env = self.env
+        settings = self.settings
         if env.software is None:
             result = await env.exec(["python3", "-"], inside.source("packages"), cwd="/", timeout=SETUP_TIMEOUT)
             env.software = json.loads(require(result, "list the sandbox's packages").stdout.splitlines()[-1])
+        image_digest = env.image_digest
+        if not image_digest and settings.isolated:
+            image_digest = _digest(env.software)
         return Facts(
             cpus=settings.cpus,
             memory_gb=settings.memory_gb,
@@ -75,7 +79,7 @@ class Workspace:
             unenforced=env.unenforced,
             network=settings.network,
             image=env.agent_image.image.name if env.agent_image else recorded_name(settings.image),
-            image_digest=env.image_digest or (_digest(env.software) if settings.isolated else None),
+            image_digest=image_digest,
             weights=loadable(env.weights, env.software["packages"]),
             **env.software,
         )
@@ -115,11 +119,18 @@ class Workspace:
         """Returns, with the cause, only if a GPU is lost."""
         while True:
             await anyio.sleep(GPU_CHECK_SECONDS)
-            if cause := await self.lost_gpu():
+            cause = await self.lost_gpu()
+            if cause:
                 return cause
 
     async def install(self, path: str, text: str, executable: bool = False) -> None:
-        """Writes a file that the agent can read and, if the sandbox isolates, cannot change."""
+        """Writes a file that the agent can read and, if the sandbox isolates, cannot change.
+
+        Args:
+            path: Its absolute path in the sandbox.
+            text: Its content.
+            executable: Whether the agent can run it.
+        """
         require(await self.env.install(path, text, 0o755 if executable else 0o644), f"write {path}")
 
     async def run(
@@ -144,7 +155,8 @@ class Workspace:
         Raises:
             SandboxError: If the script failed and the sandbox has lost a GPU, which is not the agent's failure.
         """
-        token, started = secrets.token_hex(8), time.monotonic()
+        token = secrets.token_hex(8)
+        started = time.monotonic()
         note = f"{self.paths.scratch}/.scripts/{token}" if self.env.own_shared_memory else None
         arguments = {
             "cmd": cmd,
@@ -155,9 +167,10 @@ class Workspace:
             "note": note,
             "token": token,
         }
+        patience = None if timeout is None else max(0, timeout) + _RUNNER_GRACE_SECONDS
         result = None
         try:
-            with anyio.move_on_after(None if timeout is None else max(0, timeout) + _RUNNER_GRACE_SECONDS):
+            with anyio.move_on_after(patience):
                 variables = {"PYTHONUNBUFFERED": "1", **(env or {})}  # or a killed script's output is lost
                 runner = inside.command(self.env.python, arguments)
                 result = await self.env.run_once(runner, inside.source("runner"), variables)
@@ -178,18 +191,31 @@ class Workspace:
             }
             if note:
                 outcome["output"] += await self._free_shared_memory(note)
-        if outcome["exit_code"] and (cause := await self.lost_gpu()):
+        if outcome["exit_code"] == 0:
+            return CommandResult(**outcome)
+        cause = await self.lost_gpu()
+        if cause:
             raise SandboxError(cause)
-        return CommandResult(**outcome, disk_full=bool(outcome["exit_code"]) and await self.disk_full())
+        return CommandResult(**outcome, disk_full=await self.disk_full())
 
     async def stat(self, path: str) -> FileState | None:
-        """`None` if nothing is there."""
+        """The state of a file, or `None` if nothing is there.
+
+        Args:
+            path: The file in the sandbox. A relative path starts at the code folder.
+        """
         cmd = self._files("look", path)
         result = await self.env.exec(cmd, inside.source("files"), cwd="/", user=self.env.reader)
         return _state(_verdict(result, path))
 
     async def copy_out(self, path: str, destination: Path, max_bytes: int = MAX_FILE_BYTES) -> Copied:
-        """Copies a regular file to the host. `destination` is written only if the status is `copied`."""
+        """Copies a regular file to the host.
+
+        Args:
+            path: The file in the sandbox. A relative path starts at the code folder.
+            destination: The file on the host. It is written only if the status is `copied`.
+            max_bytes: The size above which the file is refused.
+        """
         partial = _partial(destination)
         try:
             cmd = self._files("copy", path, max_bytes=max_bytes)
@@ -209,7 +235,12 @@ class Workspace:
             partial.unlink(missing_ok=True)
 
     async def copy_in(self, source: Path, path: str) -> None:
-        """Puts a host's file of any size in the sandbox, whole or not at all, as the agent's."""
+        """Puts a host's file of any size in the sandbox, whole or not at all, as the agent's.
+
+        Args:
+            source: The file on the host.
+            path: Its place in the sandbox. A relative path starts at the code folder.
+        """
         await self._restore("write", source, path, size=source.stat().st_size)
 
     async def pack(
@@ -217,7 +248,14 @@ class Workspace:
     ) -> list[str]:
         """Copies a folder's regular files and empty folders to a tar on the host. The same files give the same bytes.
 
-        Returns the names of up to 100 files that were left out: links, pipes, and whatever is over the limits.
+        Args:
+            folder: The folder in the sandbox.
+            destination: The tar to write on the host.
+            max_bytes: The most that the files may hold between them.
+            max_file_bytes: The most that one file may hold.
+
+        Returns:
+            The names of up to 100 files that were left out: links, pipes, and whatever is over the limits.
         """
         limits = {"max_bytes": max_bytes, "max_file_bytes": max_file_bytes, "max_files": 5000}
         return sorted((await self._pack(folder, destination, code_only=False, **limits)).names)
@@ -243,7 +281,12 @@ class Workspace:
         return await self._pack(folder, destination, code_only=True, **limits)
 
     async def unpack(self, archive: Path, folder: str) -> None:
-        """Puts back what `pack` made, replacing whatever is in the way and leaving other files alone."""
+        """Puts back what `pack` made, replacing whatever is in the way and leaving other files alone.
+
+        Args:
+            archive: The tar on the host.
+            folder: The folder in the sandbox to fill.
+        """
         await self._restore("unpack", archive, folder)
 
     async def release(self, keep: bool = False) -> None:
@@ -300,11 +343,12 @@ class Workspace:
                 )
 
     async def _count_gpus(self) -> dict[str, Any]:
-        program, named = inside.source("gpus"), self.env.gpu_model is None
-        return await self.env.ask(program, "count the GPUs", check="count", named=named)
+        named = self.env.gpu_model is None
+        return await self.env.ask(inside.source("gpus"), "count the GPUs", check="count", named=named)
 
     async def _check_gpus(self, has_torch: bool) -> None:
-        found, gpus = await self._count_gpus(), self.settings.gpus
+        found = await self._count_gpus()
+        gpus = self.settings.gpus
         if found["count"] != gpus:
             raise SandboxError(
                 f"GPUs asked for: {gpus}. In the sandbox {found['detail']}. "
@@ -354,4 +398,6 @@ def _verdict(result: ExecResult[str], path: str) -> dict[str, Any]:
 def _state(verdict: dict[str, Any]) -> FileState | None:
     if "missing" in verdict:
         return None
-    return FileState(problem=verdict["refused"]) if "refused" in verdict else FileState(**verdict["state"])
+    if "refused" in verdict:
+        return FileState(problem=verdict["refused"])
+    return FileState(**verdict["state"])

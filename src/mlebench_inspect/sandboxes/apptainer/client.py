@@ -43,7 +43,9 @@ def pass_on(outputs: dict[int, int], also: list[int], seconds: float | None) -> 
 
 def main(descriptor: str, *request: str) -> int:
     ours, theirs = socket.socketpair()
-    (stdin, into), (out, stdout), (err, stderr) = os.pipe(), os.pipe(), os.pipe()
+    stdin, into = os.pipe()
+    out, stdout = os.pipe()
+    err, stderr = os.pipe()
     sent = [theirs.detach(), stdin, stdout, stderr]
     with socket.socket(fileno=int(descriptor)) as init:
         socket.send_fds(init, [b"."], sent)
@@ -59,7 +61,10 @@ def main(descriptor: str, *request: str) -> int:
     code = ours.recv(1)
     pass_on(outputs, [], 0)
     deadline = time.monotonic() + _LINGER_SECONDS
-    while outputs and (left := deadline - time.monotonic()) > 0:
+    while outputs:
+        left = deadline - time.monotonic()
+        if left <= 0:
+            break
         pass_on(outputs, [], left)
     return code[0] if code else NO_ANSWER
 

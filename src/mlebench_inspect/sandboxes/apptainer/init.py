@@ -63,11 +63,15 @@ class Init:
         if not message:
             sys.exit(0)
         descriptors.frombytes(ancillary[0][2])
-        channel, streams = socket.socket(fileno=descriptors[0]), descriptors[1:]
+        channel = socket.socket(fileno=descriptors[0])
+        streams = descriptors[1:]
         try:
             with channel.makefile("rb") as file:
                 request = json.loads(file.readline())
-            self.start(channel, streams, **request) if request else self.end_all(channel)
+            if request:
+                self.start(channel, streams, **request)
+            else:
+                self.end_all(channel)
         except (OSError, ValueError) as error:
             with contextlib.suppress(OSError):
                 os.write(streams[2], f"{error}\n".encode())
@@ -96,9 +100,12 @@ class Init:
 
     def reap(self, options: int) -> None:
         with contextlib.suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, options))[0]:
-                pid, status = ended
-                self.finish(pid, 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+            while True:
+                pid, status = os.waitpid(-1, options)
+                if not pid:
+                    return
+                code = 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+                self.finish(pid, code)
 
     def finish(self, pid: int, code: int) -> None:
         if pid in self.running:

@@ -16,8 +16,8 @@ MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def job_capacity() -> Capacity:
-    host, memory = host_capacity(), _job_memory_gb()
-    return replace(host, memory_gb=min(host.memory_gb, memory))
+    host = host_capacity()
+    return replace(host, memory_gb=min(host.memory_gb, _job_memory_gb()))
 
 
 def held_by_job(settings: SandboxSettings) -> set[str]:
@@ -47,13 +47,16 @@ def _job_memory_gb() -> float:
 
 def _values(controller: str, *names: str) -> Iterator[str]:
     """From this process's cgroup and each one above it, in cgroup v2 or v1."""
-    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
+    if not MEMBERSHIP.exists():
+        return
+    for line in MEMBERSHIP.read_text().splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             own = Path(path.lstrip("/"))
             for file in (CGROUPS / controllers / folder / name for folder in (own, *own.parents) for name in names):
                 with suppress(OSError):
-                    if value := file.read_text().strip():
+                    value = file.read_text().strip()
+                    if value:
                         yield value
 
 

@@ -12,7 +12,8 @@ CONTAINED = ("--containall", "--no-init", "--no-eval", "--no-umask", "--no-mount
 
 
 def apptainer() -> str:
-    if path := shutil.which("apptainer"):
+    path = shutil.which("apptainer")
+    if path:
         return path
     raise SandboxError(
         "Apptainer is not on the PATH. Try `module load apptainer`, or install conda-forge's, which needs no root."

@@ -64,7 +64,8 @@ def _built(image: str, say: Callable[[str], None], base: str, rebuild: bool) -> 
     path = user_cache_path("mlebench", ensure_exists=True) / f"{tag.replace(':', '-')}.sif"
     if path.exists() and not rebuild:
         return path
-    recipe = definition(f"Bootstrap: localimage\nFrom: {parent.name}" if parent else pulled(sources[0]), steps, folder)
+    header = f"Bootstrap: localimage\nFrom: {parent.name}" if parent else pulled(sources[0])
+    recipe = definition(header, steps, folder)
     with FileLock(f"{path}.lock"), tempfile.TemporaryDirectory(dir=path.parent) as staging:
         if rebuild or not path.exists():
             say(f"Building {path} from {folder}. This happens once, and takes minutes.")
@@ -86,25 +87,38 @@ def pulled(name: str) -> str:
 
 def definition(header: str, steps: list[tuple[str, str]], folder: Path) -> str:
     """Apptainer's recipe for a simple Dockerfile. It copies every file before it runs anything."""
-    files, script, variables = [], ["set -e"], []
+    files = []
+    script = ["set -e"]
+    variables = []
     for word, rest in steps:
+        words = rest.split()
         if word == "RUN" and not rest.startswith(("--", "[", "<<")):
             script.append(f"/bin/sh -c {shlex.quote(rest)}")
         elif word == "ENV" and re.match(r"\w+=", rest):
             variables.append(f"export {rest}")
             script.append(variables[-1])
         elif word == "ARG":
-            given = rest == "PIP_INDEX_URL" and os.environ.get(rest)  # Apptainer keeps its recipe in the image
-            if given and "@" in given:
-                raise SandboxError("PIP_INDEX_URL holds a password, which the image would keep. Unset it.")
-            script += [f"export {rest}={shlex.quote(given)}"] if given else [f"export {rest}"] * ("=" in rest)
-        elif word == "COPY" and len(words := rest.split()) == 2 and words[1].startswith("/"):
+            script += _exported_argument(rest)
+        elif word == "COPY" and len(words) == 2 and words[1].startswith("/"):
             source = folder / words[0]
-            files.append(f'"{source}{"/." * source.is_dir()}" {words[1]}')
+            copied = f"{source}/." if source.is_dir() else str(source)
+            files.append(f'"{copied}" {words[1]}')
         elif word not in ("FROM", "LABEL", "CMD", "ENTRYPOINT"):
             raise _untranslatable(folder, f"`{word} {rest[:60]}`")
     sections = {"%files": files, "%environment": variables, "%post": script}
     return "\n".join([header, *(line for title, lines in sections.items() for line in (title, *lines)), ""])
+
+
+def _exported_argument(declaration: str) -> list[str]:
+    """The script's lines for an `ARG`."""
+    index = os.environ.get("PIP_INDEX_URL")
+    if declaration == "PIP_INDEX_URL" and index:
+        if "@" in index:  # Apptainer keeps its recipe in the image
+            raise SandboxError("PIP_INDEX_URL holds a password, which the image would keep. Unset it.")
+        return [f"export PIP_INDEX_URL={shlex.quote(index)}"]
+    if "=" in declaration:
+        return [f"export {declaration}"]
+    return []
 
 
 def _instructions(dockerfile: Path) -> list[tuple[str, str]]:

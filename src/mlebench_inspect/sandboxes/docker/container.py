@@ -38,12 +38,11 @@ def options(settings: SandboxSettings, lease: Lease, engine_info: dict[str, Any]
         *LOCKED_DOWN,
         *(f"--cap-add={capability}" for capability in _CAPABILITIES),
         *(option for limit, option in limits.items() if limit not in unenforced_limits(engine_info)),
-        *([f"--cpuset-cpus={','.join(map(str, lease.cores))}"] if lease.cores and engine_info.get("CPUSet") else []),
+        *_core_options(lease, engine_info),
         *gpu_options(lease.gpus, engine_info),
         *_network_options(settings.network),
         *(read_only_mount(mount.source, mount.target) for mount in mounts),
-        # Unlike --mount, this does not fail on an engine that has a /var/tmp of its own. It cannot take a colon.
-        *([] if ":" in str(lease.path) else [f"--volume={lease.path.resolve()}:{LEASE_AT}:ro"]),
+        *_lease_options(lease),
         f"--label={LEASE_LABEL}={lease.path}",
         f"--shm-size={shared_memory_bytes(settings)}",
         "--ipc=private",
@@ -61,14 +60,14 @@ def options(settings: SandboxSettings, lease: Lease, engine_info: dict[str, Any]
 
 def gpu_options(gpus: tuple[Gpu, ...], engine_info: dict[str, Any]) -> list[str]:
     uuids = ",".join(gpu.uuid for gpu in gpus)
+    # Where NVIDIA's is the default runtime, an image's own variable would bring in every GPU.
+    chosen = [f"--env=NVIDIA_VISIBLE_DEVICES={uuids or 'void'}"]
+    if gpus:
+        chosen.append(f'--gpus="device={uuids}"')
     # NVIDIA's hook grants the devices behind systemd's back, so `systemctl daemon-reload` would take them away again.
-    nodes = device_nodes(gpus) if engine_info.get("CgroupDriver") == "systemd" else []
-    return [
-        # Where NVIDIA's is the default runtime, an image's own variable would bring in every GPU.
-        f"--env=NVIDIA_VISIBLE_DEVICES={uuids or 'void'}",
-        *([f'--gpus="device={uuids}"'] if gpus else []),
-        *(f"--device={node}" for node in nodes),
-    ]
+    if engine_info.get("CgroupDriver") == "systemd":
+        chosen += [f"--device={node}" for node in device_nodes(gpus)]
+    return chosen
 
 
 def cause_of_death(state: dict[str, Any] | None) -> str | None:
@@ -81,6 +80,19 @@ def cause_of_death(state: dict[str, Any] | None) -> str | None:
     # Docker sets this flag for any process that the kernel killed, however long ago.
     memory = ", and had run out of memory then or earlier" if state["OOMKilled"] else ""
     return f"The container {how} (exit code {code}){memory}. {state['Error']}".strip()
+
+
+def _core_options(lease: Lease, engine_info: dict[str, Any]) -> list[str]:
+    if not lease.cores or not engine_info.get("CPUSet"):
+        return []
+    return [f"--cpuset-cpus={','.join(map(str, lease.cores))}"]
+
+
+def _lease_options(lease: Lease) -> list[str]:
+    """Unlike --mount, --volume does not fail on an engine that has a /var/tmp of its own. It cannot take a colon."""
+    if ":" in str(lease.path):
+        return []
+    return [f"--volume={lease.path.resolve()}:{LEASE_AT}:ro"]
 
 
 def _network_options(network: bool) -> list[str]:

@@ -117,4 +117,7 @@ def keep() -> None:
 
 
 if __name__ == "__main__":
-    end() if sys.argv[1:] == ["end"] else keep()
+    if sys.argv[1:] == ["end"]:
+        end()
+    else:
+        keep()

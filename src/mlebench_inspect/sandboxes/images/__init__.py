@@ -87,7 +87,8 @@ def ensure_image(image: str, say: Callable[[str], None], base: str = "cpu", rebu
     if re.search(rb"^\s*ARG\s+BASE_IMAGE\b", (folder / "Dockerfile").read_bytes(), re.MULTILINE | re.IGNORECASE):
         parent = ensure_image(base, say)
     tag = content_tag(folder, parent.digest if parent else "")
-    if not rebuild and (digest := engine.image_digest(tag)):
+    digest = None if rebuild else engine.image_digest(tag)
+    if digest:
         return Image(tag, digest)
     # Two builds at once would give one tag two digests.
     with FileLock(user_cache_path("mlebench", ensure_exists=True) / f"{tag.replace(':', '-')}.lock"):

@@ -22,10 +22,15 @@ def some_paths(folder: str, depth: int = 3) -> Iterator[str]:
                 yield from some_paths(entry.path, depth - 1)
 
 
+def is_readable(path: str) -> bool:
+    needed = os.R_OK | os.X_OK if os.path.isdir(path) else os.R_OK
+    return os.access(path, needed)
+
+
 def access(folder: str) -> dict:
     """The first path that this user cannot read, and whether it could change any."""
     paths = list(some_paths(folder))
-    closed = (path for path in paths if not os.access(path, os.R_OK | os.X_OK if os.path.isdir(path) else os.R_OK))
+    closed = (path for path in paths if not is_readable(path))
     owned = os.lstat(folder).st_uid == os.geteuid() and not os.statvfs(folder).f_flag & os.ST_RDONLY
     return {"unreadable": next(closed, None), "writable": owned or any(os.access(path, os.W_OK) for path in paths)}
 

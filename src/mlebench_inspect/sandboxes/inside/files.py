@@ -51,7 +51,8 @@ def open_strictly(path: str, kind: int) -> int:
     parts = [part for part in path.split("/") if part]
     descriptor = os.open("/", _OPEN)
     for depth, part in enumerate(parts, start=1):
-        parent, name = descriptor, "/" + "/".join(parts[:depth])
+        parent = descriptor
+        name = "/" + "/".join(parts[:depth])
         wanted = kind if depth == len(parts) else stat.S_IFDIR
         try:
             require(os.lstat(part, dir_fd=parent), wanted, name)
@@ -107,11 +108,15 @@ def was_rewritten(path: str, before: os.stat_result, after: os.stat_result) -> b
 
 def copy(path: str, max_bytes: int) -> dict:
     descriptor = open_strictly(path, stat.S_IFREG)
-    before, opened = os.fstat(descriptor), state(descriptor)
+    before = os.fstat(descriptor)
+    opened = state(descriptor)
     left = opened["size"]
     if left > max_bytes:
         raise Refused(f"{path} holds {left:,} bytes, over the limit of {max_bytes:,}.")
-    while left and (block := os.read(descriptor, min(left, 1 << 20))):
+    while left:
+        block = os.read(descriptor, min(left, 1 << 20))
+        if not block:
+            break
         sys.stdout.buffer.write(block)
         left -= len(block)
     opened["being_written"] |= being_written(descriptor)
@@ -124,7 +129,8 @@ def suffix(name: str) -> str:
 
 def entries(folder: str, code_only: bool) -> tuple[list[str], list[str]]:
     """The folders, and the files that may be wanted. It looks at names alone, which is what keeps it fast."""
-    folders, files = [], []
+    folders = []
+    files = []
     descriptor = open_strictly(folder, stat.S_IFDIR)
     try:
         with os.scandir(descriptor) as found:
@@ -132,7 +138,8 @@ def entries(folder: str, code_only: bool) -> tuple[list[str], list[str]]:
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.name)
                 elif not code_only:
-                    files += [] if entry.is_dir() else [entry.name]
+                    if not entry.is_dir():
+                        files.append(entry.name)
                 elif suffix(entry.name) not in _DATA and (
                     entry.is_file(follow_symlinks=False) or _SOURCE.search(entry.name)
                 ):
@@ -149,7 +156,9 @@ def ranked_files(top: str, code_only: bool, skipped: list[str]) -> Iterator[str]
     theirs. Folders that cannot be read, or for which no time is left, are added to `skipped`.
     Unless `code_only`, empty folders come last, with a slash at their end.
     """
-    waiting, groups, empty = [(1, "")], [], []
+    waiting = [(1, "")]
+    groups = []
+    empty = []
     deadline = time.monotonic() + _WALK_SECONDS
     while waiting and time.monotonic() < deadline:
         crowd, folder = heapq.heappop(waiting)
@@ -172,7 +181,9 @@ def ranked_files(top: str, code_only: bool, skipped: list[str]) -> Iterator[str]
         for name in files:
             kinds[not _SOURCE.search(name), suffix(name)].append(name)
         for (other, _), names in kinds.items():
-            groups.append((other, crowd * len(names) if folder or other else 0, folder, sorted(names)))
+            is_top_source = not folder and not other
+            rank = 0 if is_top_source else crowd * len(names)
+            groups.append((other, rank, folder, sorted(names)))
     skipped += [folder for _, folder in waiting]
     for _, _, folder, names in sorted(groups):
         yield from (folder + name for name in names)
@@ -192,11 +203,13 @@ def pack(path: str, max_bytes: int, max_file_bytes: int, max_files: int, code_on
             if name.endswith("/"):
                 if max_files > 0:
                     member = tarfile.TarInfo(name)
-                    member.type, member.mode = tarfile.DIRTYPE, 0o755
+                    member.type = tarfile.DIRTYPE
+                    member.mode = 0o755
                     archive.addfile(member)
                     max_files -= 1
                 continue
-            kind, room = (name.rpartition("/")[0], suffix(name)), min(max_file_bytes, max_bytes)
+            kind = name.rpartition("/")[0], suffix(name)
+            room = min(max_file_bytes, max_bytes)
             if binaries[kind] >= _ENOUGH_BINARIES:
                 continue
             try:
@@ -217,7 +230,8 @@ def pack(path: str, max_bytes: int, max_file_bytes: int, max_files: int, code_on
                 skipped.append(name)
                 continue
             member = tarfile.TarInfo(name)
-            member.size, member.mode = len(content), 0o755 if status.st_mode & stat.S_IXUSR else 0o644
+            member.size = len(content)
+            member.mode = 0o755 if status.st_mode & stat.S_IXUSR else 0o644
             archive.addfile(member, io.BytesIO(content))
             max_bytes -= len(content)
             max_files -= 1

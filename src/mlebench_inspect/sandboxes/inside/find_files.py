@@ -34,7 +34,8 @@ def checksum(path: str) -> str:
 
 
 def main(sizes: dict[str, int], folders: list[str]) -> list[list[str]]:
-    found, folders = [], list(dict.fromkeys([*mount_points(), *folders]))
+    found = []
+    folders = list(dict.fromkeys([*mount_points(), *folders]))
     for path, size in sizes.items():
         for place in places(path, folders):
             with contextlib.suppress(OSError):

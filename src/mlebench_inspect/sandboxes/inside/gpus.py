@@ -25,7 +25,10 @@ def count(named: bool) -> dict:
     except OSError:
         return {"count": 0, "detail": "the driver's library libcuda.so.1 is missing"}
     found = ctypes.c_int()
-    if code := driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(found)):
+    code = driver.cuInit(0)
+    if not code:
+        code = driver.cuDeviceGetCount(ctypes.byref(found))
+    if code:
         return {"count": 0, "detail": f"CUDA fails with error {code}", "starved": code == _OUT_OF_MEMORY}
     return {"count": found.value, "detail": f"CUDA finds {found.value}", "model": models() if named else None}
 

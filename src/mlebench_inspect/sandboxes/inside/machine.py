@@ -20,7 +20,9 @@ def words(*names: str) -> list[str]:
 
 def limit(*names: str) -> int | None:
     first = "".join(words(*names)[:1])
-    return int(first) if first.isdigit() and int(first) < _NO_LIMIT else None
+    if first.isdigit() and int(first) < _NO_LIMIT:
+        return int(first)
+    return None
 
 
 def cpu_limit() -> float | None:
@@ -35,14 +37,16 @@ def is_unplugged() -> bool:
 
 
 def main() -> dict:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    all_cores = os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else all_cores
     installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    cpus, memory = cpu_limit(), limit("memory.max", "memory/memory.limit_in_bytes")
+    cpus = cpu_limit()
+    memory = limit("memory.max", "memory/memory.limit_in_bytes")
     return {
         "cpus": min(cores, cpus or cores),
         "memory": min(installed, memory or installed),
         "holds": {
-            "cpus": cpus is not None or cores < (os.cpu_count() or 1),
+            "cpus": cpus is not None or cores < all_cores,
             "memory": memory is not None,
             "processes": limit("pids.max", "pids/pids.max") is not None,
             "network": is_unplugged(),

@@ -18,7 +18,8 @@ def packages() -> dict[str, str]:
     found: dict[str, str] = {}
     for folder in filter(os.path.isdir, sys.path):
         for name in os.listdir(folder):
-            if match := re.fullmatch(r"([^-]+)-([^-]+)(-py.*)?\.(dist|egg)-info", name):
+            match = re.fullmatch(r"([^-]+)-([^-]+)(-py.*)?\.(dist|egg)-info", name)
+            if match:
                 found.setdefault(normal(match[1]), match[2])
     return dict(sorted(found.items()))
 

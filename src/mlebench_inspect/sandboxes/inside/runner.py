@@ -30,8 +30,11 @@ def memory_kills() -> int:
 
 
 def crowded() -> bool:
-    current, limit = cgroup("pids.current", "pids/pids.current"), cgroup("pids.max", "pids/pids.max")
-    return bool(current and limit and limit[0].isdigit()) and int(current[0]) >= 0.9 * int(limit[0])
+    current = cgroup("pids.current", "pids/pids.current")
+    limit = cgroup("pids.max", "pids/pids.max")
+    if not current or not limit or not limit[0].isdigit():
+        return False
+    return int(current[0]) >= 0.9 * int(limit[0])
 
 
 def adopt_orphans() -> None:
@@ -74,8 +77,11 @@ class Output:
     """The start and the end of a stream of any length."""
 
     def __init__(self, limit: int) -> None:
-        self.head_limit, self.tail_limit = limit // 2, limit - limit // 2
-        self.head, self.tail, self.total = b"", b"", 0
+        self.head_limit = limit // 2
+        self.tail_limit = limit - self.head_limit
+        self.head = b""
+        self.tail = b""
+        self.total = 0
 
     def read(self, descriptor: int, wait: float) -> bytes | None:
         if not select.select([descriptor], [], [], wait)[0]:
@@ -110,7 +116,8 @@ def run(
     signal.signal(signal.SIGTERM, lambda number, frame: cancelled.append(number))
     leftovers = shared_memory.Leftovers(note)
     leftovers.begin()
-    kills, started = memory_kills(), time.monotonic()
+    kills = memory_kills()
+    started = time.monotonic()
     reader, writer = os.pipe()
     try:
         os.makedirs(cwd, exist_ok=True)
@@ -128,7 +135,8 @@ def run(
         return {"exit_code": 127, "output": str(error), "seconds": 0.0}
     os.close(writer)
 
-    output, checked = Output(output_limit), started
+    output = Output(output_limit)
+    checked = started
     ended: dict[str, bool] = {}
     while process.poll() is None and not (cancelled or ended):
         if output.read(reader, 0.02) == b"":

@@ -69,7 +69,8 @@ def held_by(pid: int) -> Iterator[tuple[int, bool]]:
 
 def bytes_written(pid: int) -> float:
     """At most this much was written by the process and its finished children, directly or through a mapping."""
-    counts, fields = read(pid, "io").split(), stat_fields(pid)
+    counts = read(pid, "io").split()
+    fields = stat_fields(pid)
     if not fields or fields[0] == b"Z":
         return 0
     if b"wchar:" not in counts:
@@ -204,7 +205,8 @@ class Leftovers:
 
 def recover(note: str) -> str:
     """Does what `Leftovers.remove` would have done, after the process that wrote the note was killed."""
-    leftovers, said = Leftovers(note), ""
+    leftovers = Leftovers(note)
+    said = ""
     with contextlib.suppress(OSError, ValueError), open(note) as file:
         leftovers.old, leftovers.jobs, leftovers.notes_changed = json.load(file)
         said = leftovers.remove()

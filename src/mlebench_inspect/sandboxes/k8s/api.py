@@ -66,7 +66,8 @@ def why_waiting(pod: Pod) -> str | None:
 
 
 def why_it_will_not_start(pod: Pod) -> str | None:
-    if cause := cause_of_death(pod):
+    cause = cause_of_death(pod)
+    if cause:
         return cause
     if "startTime" not in pod["status"]:
         return None

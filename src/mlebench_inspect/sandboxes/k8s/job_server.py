@@ -44,8 +44,11 @@ class Stream:
     """Keeps the last `limit` bytes, or with no limit all, in parts that the host can fetch."""
 
     def __init__(self, job: str, name: str, limit: int | None) -> None:
-        self.job, self.name, self.limit = job, name, limit
-        self.kept, self.saved = bytearray(), 0
+        self.job = job
+        self.name = name
+        self.limit = limit
+        self.kept = bytearray()
+        self.saved = 0
 
     def add(self, block: bytes) -> None:
         self.kept += block
@@ -84,7 +87,9 @@ def forgo_switching_users() -> None:
     """Root is then as in Docker, and Inspect runs its own tools as the agent, with the agent's environment."""
     import ctypes
 
-    libc, header, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    libc = ctypes.CDLL(None)
+    header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0)
+    sets = (ctypes.c_uint32 * 6)()
     libc.capget(header, sets)
     sets[0] &= ~_SETGID_AND_SETUID  # effective
     sets[1] &= ~_SETGID_AND_SETUID  # permitted
@@ -126,7 +131,10 @@ def follow(process: subprocess.Popen, streams: list[Stream], timeout: int | None
     def read(seconds: float) -> None:
         for pipe in select.select(list(pipes), [], [], seconds if pipes else 0.002)[0]:
             block = os.read(pipe, 1 << 20)
-            pipes[pipe].add(block) if block else pipes.pop(pipe)
+            if block:
+                pipes[pipe].add(block)
+            else:
+                del pipes[pipe]
 
     for pipe in pipes:
         os.fchmod(pipe, 0o666)  # a script may open /dev/stderr
@@ -228,4 +236,7 @@ def set_up(patience: int) -> None:
 
 
 if __name__ == "__main__":
-    set_up(int(sys.argv[1])) if sys.argv[1:] else print(call(**json.load(sys.stdin)))
+    if sys.argv[1:]:
+        set_up(int(sys.argv[1]))
+    else:
+        print(call(**json.load(sys.stdin)))

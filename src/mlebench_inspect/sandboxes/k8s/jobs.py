@@ -45,11 +45,14 @@ class Jobs:
     ) -> Finished:
         job = secrets.token_hex(8)
         try:
-            inline = await self._send(job, io.BytesIO(stdin or b"") if isinstance(stdin, bytes | None) else stdin)
+            if isinstance(stdin, bytes | None):
+                stdin = io.BytesIO(stdin or b"")
+            inline = await self._send(job, stdin)
             command = {**command, "stdin": base64.b64encode(inline).decode()}
             begin = {"command": command, "timeout": timeout, "limit": limit, "whole_output": stdout is not None}
-            while (result := await self._insist(partial(self._call, job, begin))) is None:
-                pass
+            result = None
+            while result is None:
+                result = await self._insist(partial(self._call, job, begin))
             finished = Finished(result["code"])
             await self._fetch(job, "stdout", result, stdout.write if stdout else finished.stdout.extend)
             await self._fetch(job, "stderr", result, finished.stderr.extend)
@@ -60,10 +63,12 @@ class Jobs:
     async def _send(self, job: str, source: IO[bytes]) -> bytes:
         """Returns the end, if it is small enough to go with the request."""
         number = 0
-        while len(block := await run_sync(source.read, job_server.PART_BYTES)) > job_server.INLINE_BYTES:
+        while True:
+            block = await run_sync(source.read, job_server.PART_BYTES)
+            if len(block) <= job_server.INLINE_BYTES:
+                return block
             await self._insist(partial(self._pod.write_file, job_server.part(job, "stdin", number), block))
             number += 1
-        return block
 
     async def _fetch(self, job: str, stream: str, result: dict[str, Any], keep: Callable[[bytes], object]) -> None:
         for number in range(result[stream]["parts"]):
@@ -75,7 +80,8 @@ class Jobs:
         return await self._pod.read_file(path, text=False)
 
     async def _call(self, job: str, begin: dict[str, Any]) -> dict[str, Any] | None:
-        forget, self._finished = self._finished, []
+        forget = self._finished
+        self._finished = []
         request = json.dumps({"job": job, "forget": forget, "begin": begin})
         cmd = ["python3", "-I", "-S", job_server.INSTALLED_AT]
         answer = await self._pod.exec(cmd, request, env={"PATH": _PATH}, timeout=_CALL_TIMEOUT)
@@ -91,7 +97,8 @@ class Jobs:
             try:
                 return await request()
             except (K8sError, ConnectionError, TimeoutError, json.JSONDecodeError) as failure:
-                deadline = deadline or time.monotonic() + OUTAGE_SECONDS
+                if deadline is None:
+                    deadline = time.monotonic() + OUTAGE_SECONDS
                 await anyio.sleep(2)  # a pod's status lags behind its end
                 self.lost = await self._why_dead()
                 if not self.lost and time.monotonic() > deadline:

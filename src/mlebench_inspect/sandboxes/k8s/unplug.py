@@ -4,7 +4,9 @@ import fcntl
 import socket
 import struct
 
-_SIOCGIFFLAGS, _SIOCSIFFLAGS, _IFF_UP = 0x8913, 0x8914, 1
+_SIOCGIFFLAGS = 0x8913
+_SIOCSIFFLAGS = 0x8914
+_IFF_UP = 1
 _IFREQ = struct.Struct("16sH22x")
 
 if __name__ == "__main__":

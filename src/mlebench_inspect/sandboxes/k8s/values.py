@@ -56,11 +56,13 @@ class Cluster(BaseModel):
 
     def within_claim(self, folder: Path) -> str | None:
         """Never the top of the claim, which holds the answers too."""
-        top, folder = self.mounted_at.expanduser().resolve(), folder.resolve()
+        top = self.mounted_at.expanduser().resolve()
+        folder = folder.resolve()
         return str(folder.relative_to(top)) if top in folder.parents else None
 
     def require_within_claim(self, folder: Path) -> str:
-        if (path := self.within_claim(folder)) is None:
+        path = self.within_claim(folder)
+        if path is None:
             raise SandboxError(
                 f"{folder} is not under {self.mounted_at}, where this machine is taken to see the claim {self.claim}. "
                 f"Set mountedAt in the file that {VARIABLE} names, or keep the data on the claim."

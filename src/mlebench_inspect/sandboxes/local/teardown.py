@@ -24,7 +24,10 @@ def processes_of(root: str) -> set[psutil.Process]:
 
 def main(root: str, mode: str) -> None:
     deadline = time.monotonic() + 60
-    while left := processes_of(root):
+    while True:
+        left = processes_of(root)
+        if not left:
+            break
         if time.monotonic() > deadline:
             sys.exit(f"{len(left)} processes will not end.")
         for process in left:

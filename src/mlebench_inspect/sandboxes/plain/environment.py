@@ -3,6 +3,7 @@
 import base64
 import errno
 import inspect
+import itertools
 import json
 import logging
 import os
@@ -119,10 +120,13 @@ class PlainSandbox(Sandbox):
         concurrency: bool = True,
     ) -> ExecResult[str]:
         """Never queues: the calls that wait for a script or a submission would fill Inspect's subprocess slots."""
-        variables = (self.environment() if user is None or not self.harness_user else {}) | (env or {})
+        variables = dict(env or {})
+        if user is None or not self.harness_user:
+            variables = self.environment() | variables
         entering = self.entering(cmd, cwd)
         if self.settings.on_host:  # such a provider may pass on Inspect's own environment, API keys and all
-            entering, variables = ["/usr/bin/env", "-i", *map("=".join, variables.items()), *entering], {}
+            entering = ["/usr/bin/env", "-i", *map("=".join, variables.items()), *entering]
+            variables = {}
         self._require_folders()
         result = await self.exec_plainly(entering, input, "/", variables, user, timeout, timeout_retry)
         raise_if_not_executable(cmd, result)
@@ -144,7 +148,9 @@ class PlainSandbox(Sandbox):
             options["concurrency"] = False
         request = partial(self.provider.exec, cmd, timeout_retry=False, **options)
         # A provider may refuse a user with any error, which waiting would not cure.
-        return await (self._insist if repeatable and user in (None, self.harness_user) else self._call)(request)
+        if repeatable and user in (None, self.harness_user):
+            return await self._insist(request)
+        return await self._call(request)
 
     async def write_file(self, file: str, contents: str | bytes, *, user: str | None = None) -> None:
         self._require_folders()
@@ -176,7 +182,8 @@ class PlainSandbox(Sandbox):
     async def run_once(self, cmd: list[str], input: str, env: dict[str, str]) -> ExecResult[str]:
         """No connection is trusted to last for hours: the command runs on its own, and short calls ask after it."""
         folder = f"{self.spool}/job-{secrets.token_hex(8)}"
-        forget, self._finished_jobs = self._finished_jobs, []
+        forget = self._finished_jobs
+        self._finished_jobs = []
         job = inside.inline(self.python, "job", {"folder": folder, "wait": _POLL_SECONDS}, __file__)
         caller = os.getpid() if self.settings.on_host else None
         begin = json.dumps({"cmd": cmd, "input": input, "forget": forget, "caller": caller})
@@ -190,12 +197,13 @@ class PlainSandbox(Sandbox):
                     await self.require_alive()
                     if result and result.returncode <= 128:  # otherwise the agent has only killed the call
                         require(result, "run the script")
-                elif (answer := json.loads(result.stdout.splitlines()[-1])) == "no room":
+                    continue
+                answer = json.loads(result.stdout.splitlines()[-1])
+                if answer == "no room":
                     return await super().run_once(cmd, input, env)  # or the agent could never free any
-                elif answer:
+                if answer:
                     return ExecResult(answer["returncode"] == 0, **answer)
-                else:
-                    begin = "null"
+                begin = "null"
         finally:
             self._finished_jobs.append(folder)
 
@@ -228,12 +236,14 @@ class PlainSandbox(Sandbox):
             return await self.provider.exec_from_file(self.entering(cmd), source)
         if source.stat().st_size <= _INLINE_BYTES:
             return await self.exec(cmd, await run_sync(source.read_bytes), "/", timeout=SETUP_TIMEOUT)
-        prefix, number = f"{self.spool}/in-{secrets.token_hex(8)}", 0
+        prefix = f"{self.spool}/in-{secrets.token_hex(8)}"
         try:
             with source.open("rb") as file:
-                while block := await run_sync(file.read, PART_BYTES):
+                for number in itertools.count():
+                    block = await run_sync(file.read, PART_BYTES)
+                    if not block:
+                        break
                     await self._insist(partial(self.write_file, f"{prefix}-{number:06}", block))
-                    number += 1
             return await self.exec(["sh", "-c", 'cat "$0"-* | "$@"', prefix, *cmd], cwd="/", timeout=SETUP_TIMEOUT)
         finally:
             await self._remove_parts(prefix)
@@ -244,7 +254,8 @@ class PlainSandbox(Sandbox):
         elif self.settings.on_host:
             await host.end_processes(Path(str(self.root)))
         else:
-            program, mark = inside.source("end_processes", __file__), f"{MARK}={self.root}"
+            program = inside.source("end_processes", __file__)
+            mark = f"{MARK}={self.root}"
             await self.ask(program, "end the agent's processes", mark=mark, folders=self.paths.writable, born=self.born)
 
     async def why_dead(self) -> str | None:

@@ -24,7 +24,8 @@ def is_abandoned(folder: str, caller: int | None) -> bool:
     try:
         if caller:
             os.kill(caller, 0)
-        return not caller and time.time() - os.path.getmtime(folder) > _ABANDONED_SECONDS
+            return False
+        return time.time() - os.path.getmtime(folder) > _ABANDONED_SECONDS
     except OSError as error:
         return not isinstance(error, PermissionError)
 
@@ -65,7 +66,8 @@ def start(folder: str, cmd: list[str], given: bytes, caller: int | None) -> None
 
 def result(folder: str, wait: float) -> dict | None:
     os.utime(folder)
-    lock, deadline = os.open(folder, os.O_RDONLY), time.monotonic() + wait
+    lock = os.open(folder, os.O_RDONLY)
+    deadline = time.monotonic() + wait
     while time.monotonic() < deadline:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

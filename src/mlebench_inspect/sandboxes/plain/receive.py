@@ -13,10 +13,12 @@ import sys
 
 def main(folder: str) -> None:
     os.umask(0o022)
-    source, made = sys.stdin.buffer, set()
+    source = sys.stdin.buffer
+    made = set()
     for kind, name, *details in json.loads(source.readline()):
         path = os.path.join(folder, name)
-        if (parent := path if kind == "folder" else os.path.dirname(path)) not in made:
+        parent = path if kind == "folder" else os.path.dirname(path)
+        if parent not in made:
             os.makedirs(parent, exist_ok=True)
             made.add(parent)
         if kind == "link":
@@ -24,7 +26,8 @@ def main(folder: str) -> None:
                 os.symlink(details[0], path)
         elif kind == "file":
             offset, size = details
-            if len(piece := source.read(size)) != size:
+            piece = source.read(size)
+            if len(piece) != size:
                 sys.exit(f"Only a part of {name} arrived.")
             with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o644), "wb") as file:
                 file.seek(offset)

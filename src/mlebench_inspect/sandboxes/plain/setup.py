@@ -22,6 +22,7 @@ from mlebench_inspect.sandboxes.mounts import Mount
 from mlebench_inspect.sandboxes.paths import Paths
 from mlebench_inspect.sandboxes.plain.environment import PlainSandbox
 from mlebench_inspect.sandboxes.plain.upload import provide
+from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.sandboxes.weights import WEIGHTS_AT
 
 _TOLERANCE = 0.1  # a machine shows somewhat less memory than it is sold with
@@ -69,8 +70,10 @@ async def _look_around(sandbox: PlainSandbox) -> dict[str, Any]:
             result = await sandbox.exec_plainly(
                 inside.command("python3", arguments), inside.source("surroundings", __file__)
             )
-    if not (result and result.success):
-        said = (result.stderr or result.stdout).strip()[-1000:] if result else "python3 was not found"
+    if result is None or not result.success:
+        said = "python3 was not found"
+        if result:
+            said = (result.stderr or result.stdout).strip()[-1000:]
         raise SandboxError(
             f"The {sandbox.settings.sandbox} sandbox needs /bin/sh, bash and python3 (3.8 or later) on its PATH. "
             f"Give it one of our images, which `mlebench image build` makes. It said: {said}"
@@ -80,7 +83,8 @@ async def _look_around(sandbox: PlainSandbox) -> dict[str, Any]:
 
 async def _take_usual_paths(sandbox: PlainSandbox, agent: tuple[int, int]) -> bool:
     """False without root, and on a machine where another attempt has them, whose files must not count as ours."""
-    sandbox.root, user = "/home", "root" if agent[0] else None
+    sandbox.root = "/home"
+    user = "root" if agent[0] else None
     claim = '[ "$(id -u)" = 0 ] && [ ! -e "$2" ] && mkdir -p /home && mkdir "$0" && chown "$1" "$0"'
     cmd = ["/bin/sh", "-c", claim, sandbox.spool, "{}:{}".format(*agent), sandbox.paths.submission]
     with suppress(Exception):  # a provider may refuse root with any error
@@ -93,7 +97,8 @@ async def _take_usual_paths(sandbox: PlainSandbox, agent: tuple[int, int]) -> bo
 
 
 async def _take_folder(sandbox: PlainSandbox, root: str) -> None:
-    sandbox.root, sandbox.paths = root, Paths.under(root)
+    sandbox.root = root
+    sandbox.paths = Paths.under(root)
     if sandbox.settings.on_host:
         sandbox.python = sys.executable
         host.furnish(Path(root))
@@ -139,7 +144,8 @@ async def _record_machine(sandbox: PlainSandbox) -> None:
     """Replaces the settings with what was found, and lists what was promised or asked for and does not hold."""
     found = await sandbox.ask(inside.source("machine"), "examine the sandbox")
     gpus = await sandbox.ask(inside.source("gpus"), "count the GPUs", check="count", named=True)
-    asked, given = sandbox.settings, dict(sandbox.settings.given)
+    asked = sandbox.settings
+    given = dict(asked.given)
     if "gpus" in given and gpus["count"] < asked.gpus:
         raise SandboxError(
             f"GPUs asked for: {asked.gpus}. In the sandbox {gpus['detail']}. "
@@ -150,29 +156,50 @@ async def _record_machine(sandbox: PlainSandbox) -> None:
     holds = dict.fromkeys(found["holds"], False) if asked.on_host else found["holds"]
     gigabytes = found["memory"] / GB
     # Rounded, or two machines of one kind would count as different hardware.
-    memory_gb = round(gigabytes, 2) if holds["memory"] or gigabytes < 1 else round(gigabytes)
-    kept = {
-        "cpus": holds["cpus"] and ("cpus" not in given or _near(found["cpus"], asked.cpus)),
-        "memory": holds["memory"] and ("memory" not in given or _near(memory_gb, asked.memory_gb)),
-        "processes": holds["processes"],
-        "network": holds["network"] or "network" in given,
-        "gpus": "gpus" not in given or gpus["count"] == asked.gpus,
-    }
+    digits = 2 if holds["memory"] or gigabytes < 1 else None
+    memory_gb = round(gigabytes, digits)
     if holds["network"] and "network" in given:
         warn_once(logger, f"-T network=true was given, but the {asked.sandbox} sandbox has no network.")
-    sandbox.unenforced = [promise for promise, held in kept.items() if not held]
-    sandbox.own_cgroup, sandbox.gpu_model = holds["memory"], gpus.get("model")
-    config = asked.provider and asked.provider.config
-    named = f"{asked.sandbox}:{Path(config).name}" if isinstance(config, str) else asked.sandbox
+    sandbox.unenforced = _unenforced(asked, holds, found["cpus"], memory_gb, gpus["count"])
+    sandbox.own_cgroup = holds["memory"]
+    sandbox.gpu_model = gpus.get("model")
     sandbox.settings = asked.model_copy(
         update={
             "cpus": round(found["cpus"], 2),
             "memory_gb": memory_gb,
             "gpus": gpus["count"],
             "network": not holds["network"],
-            "image": None if asked.on_host else asked.image or named,
+            "image": _image_name(asked),
         }
     )
+
+
+def _unenforced(asked: SandboxSettings, holds: dict[str, bool], cpus: float, memory_gb: float, gpus: int) -> list[str]:
+    """`holds` says of each limit whether the sandbox has one at all, and the numbers are those that were found."""
+    given = dict(asked.given)
+    unenforced = []
+    if not holds["cpus"] or ("cpus" in given and not _near(cpus, asked.cpus)):
+        unenforced.append("cpus")
+    if not holds["memory"] or ("memory" in given and not _near(memory_gb, asked.memory_gb)):
+        unenforced.append("memory")
+    if not holds["processes"]:
+        unenforced.append("processes")
+    if not holds["network"] and "network" not in given:
+        unenforced.append("network")
+    if "gpus" in given and gpus != asked.gpus:
+        unenforced.append("gpus")
+    return unenforced
+
+
+def _image_name(settings: SandboxSettings) -> str | None:
+    """Where the provider's configuration chose the image, its file's name stands for it."""
+    if settings.on_host:
+        return None
+    if settings.image:
+        return settings.image
+    if settings.provider and isinstance(settings.provider.config, str):
+        return f"{settings.sandbox}:{Path(settings.provider.config).name}"
+    return settings.sandbox
 
 
 def _near(found: float, asked: float) -> bool:

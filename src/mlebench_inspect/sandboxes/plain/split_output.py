@@ -15,7 +15,10 @@ def main(cmd: list[str], prefix: str, part_bytes: int, inline_bytes: int) -> int
     parts = 0
     with subprocess.Popen(cmd, stdout=subprocess.PIPE) as process:
         assert process.stdout
-        while len(block := process.stdout.read(part_bytes)) > min(inline_bytes, part_bytes - 1):
+        while True:
+            block = process.stdout.read(part_bytes)
+            if len(block) <= min(inline_bytes, part_bytes - 1):
+                break
             with open(f"{prefix}-{parts:06}", "wb") as file:
                 file.write(block)
             parts += 1
