@@ -57,6 +57,7 @@ def test_a_lower_score_wins_where_the_catalog_says_so(tmp_path):
         await attempt.workspace.env.write_file("a.csv", sample("practice-diabetes"))
         for score in (50.0, 60.0, -1.0):
             reply = await register()("a.csv", score, "")
+            assert reply.startswith(f"Registered as entry {len(current_register().entries)}. ")
         assert [entry.number for entry in current_register().ranked()] == [3, 1, 2]
         assert "Entry 3 is handed in, since its score is the best (lower is better)" in reply
         assert "Check the score's sign" in reply

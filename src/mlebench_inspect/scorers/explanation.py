@@ -31,7 +31,8 @@ def explain(record: AttemptRecord, metric: str) -> str:
         parts.append("The agent left no submission.")
     if record.status in ("invalid", "no_submission"):
         parts.append(f"Main cause: {main_cause(record)}.")
-    if failed := [f"{cause} ({count:,})" for cause, count in step_failures(record).items()]:
+    failed = [f"{cause} ({count:,})" for cause, count in step_failures(record).items()]
+    if failed:
         parts.append(f"Failed steps: {listed(failed)}.")
     sources = {"kaggle": "", "leaderboard": " (from a leaderboard's file)", "given": " (as given)"}
     source = sources.get(str(record.medal_source), f" (from the {record.medal_source}, not from Kaggle's teams)")
@@ -51,16 +52,16 @@ def explain(record: AttemptRecord, metric: str) -> str:
 def _register(record: AttemptRecord) -> list[str]:
     """A table of the latest entries and the submitted one. The agent's notes are in the transcript."""
     entries = [node for node in record.search if node.stage == ENTRY_STAGE]
+    if not entries:
+        return []
     submitted = next((node for node in entries if node.submission == record.submission), None)
-    rows = [
-        f"| {node.number}{' (submitted)' * (node is submitted)} | "
-        + " | ".join("" if score is None else _number(score) for score in (node.validation_score, node.test_score))
-        + " |"
-        for place, node in enumerate(sorted(entries, key=lambda node: node.number))
-        if node is submitted or place >= len(entries) - _SHOWN_ENTRIES
-    ]
-    head = ["| entry | validation score | test score |", "| --- | --- | --- |"]
-    return [f"The agent registered {counted(len(entries), 'file')}.", "\n".join([*head, *rows])] if entries else []
+    rows = ["| entry | validation score | test score |", "| --- | --- | --- |"]
+    for place, node in enumerate(sorted(entries, key=lambda node: node.number)):
+        if node is submitted or place >= len(entries) - _SHOWN_ENTRIES:
+            label = f"{node.number} (submitted)" if node is submitted else str(node.number)
+            scores = ["" if score is None else _number(score) for score in (node.validation_score, node.test_score)]
+            rows.append(f"| {label} | {' | '.join(scores)} |")
+    return [f"The agent registered {counted(len(entries), 'file')}.", "\n".join(rows)]
 
 
 def _standing(report: Report, metric: str) -> str:

@@ -33,21 +33,15 @@ class Grader:
         return next((report.error for report in self._reports.values() if report.status == "error"), None)
 
     async def grade_result(self) -> Report:
+        """Grade the file that the attempt handed in, and settle its status."""
         record = self.record
-        if problem := await self._check_data():
-            report = Report.of(self._prepared.competition, None, "error", error=problem)
-        elif record.refusal:
-            report = Report.of(self._prepared.competition, None, "invalid", error=record.refusal)
-            report = replace(report, submission_exists=True)
-        elif record.submission:
-            report = await self._grade(record)
-        else:
-            report = Report.of(self._prepared.competition, None, "no_submission", error="There is no submission.")
+        report = await self._result_report()
         record.report = report.to_json()
-        record.error = record.run_error or (report.error if report.status == "error" else None)
-        if record.disk_full and report.status != "graded":
-            record.error = record.error or "The sandbox's disk was full, and the attempt left no valid submission."
-        record.status = "error" if record.error else report.status
+        record.error = _error(record, report)
+        if record.error:
+            record.status = "error"
+        else:
+            record.status = report.status
         if record.state == "ended" and report.status != "error":
             record.state = "graded"
         return report
@@ -59,12 +53,28 @@ class Grader:
         for snapshot in self.record.snapshots:
             if snapshot.submission is None:
                 snapshot.valid = False
-            elif (report := await self._grade(snapshot)).status != "error":
-                snapshot.valid, snapshot.score = report.valid_submission, report.score
+                continue
+            report = await self._grade(snapshot)
+            if report.status != "error":
+                snapshot.valid = report.valid_submission
+                snapshot.score = report.score
         for node in self.record.search:
             if node.submission:
-                node.test_score = (await self._grade(node)).score
+                report = await self._grade(node)
+                node.test_score = report.score
         self.record.notes = [note for note in self.record.notes if note != UNGRADED]
+
+    async def _result_report(self) -> Report:
+        competition = self._prepared.competition
+        problem = await self._check_data()
+        if problem:
+            return Report.of(competition, None, "error", error=problem)
+        if self.record.refusal:
+            report = Report.of(competition, None, "invalid", error=self.record.refusal)
+            return replace(report, submission_exists=True)
+        if self.record.submission:
+            return await self._grade(self.record)
+        return Report.of(competition, None, "no_submission", error="There is no submission.")
 
     async def _check_data(self) -> str | None:
         """Why the data here cannot grade the attempt, if it cannot."""
@@ -82,7 +92,8 @@ class Grader:
         await run_sync(self._artifacts.extract, known or digest, path)
         if known:
             return known
-        if problem := record.other_data(mapping_back=True):
+        problem = record.other_data(mapping_back=True)
+        if problem:
             raise MlebenchError(problem)
         await map_file_back(path, self._source, self._version)
         assert record.reference_files is not None
@@ -104,8 +115,18 @@ class Grader:
                     report = await grade_file(path, self._source, self._version)
                 report = replace(report, submission_path=str(self._artifacts.path(graded)))
             except (MlebenchError, OSError) as fault:
-                report = replace(
-                    Report.of(self._prepared.competition, None, "error", error=str(fault)), submission_exists=True
-                )
+                report = Report.of(self._prepared.competition, None, "error", error=str(fault))
+                report = replace(report, submission_exists=True)
             self._reports[digest] = report
         return self._reports[digest]
+
+
+def _error(record: AttemptRecord, report: Report) -> str | None:
+    """What makes the attempt an error and not the agent's own result, if anything does."""
+    if record.run_error:
+        return record.run_error
+    if report.status == "error" and report.error:
+        return report.error
+    if record.disk_full and report.status != "graded":
+        return "The sandbox's disk was full, and the attempt left no valid submission."
+    return None

@@ -40,26 +40,31 @@ def medals(data_dir: str | None = None) -> Scorer:
                 await attempt.release()
             grader = Grader(saved_record(state, data_dir))
             await grader.grade_result()
-        await (_grade_history_in_time(grader) if attempt else grader.grade_history())
         if attempt:
+            await _grade_history_in_time(grader)
             attempt.keep_result(grader.record)
+        else:
+            await grader.grade_history()
         return as_score(grader.record)
 
     return score
 
 
 async def _grade_history_in_time(grader: Grader) -> None:
-    seconds = HISTORY_SHARE * (anyio.current_effective_deadline() - anyio.current_time())
-    with anyio.move_on_after(max(seconds, HISTORY_SECONDS), shield=seconds < HISTORY_SECONDS) as scope:
+    left = anyio.current_effective_deadline() - anyio.current_time()
+    seconds = HISTORY_SHARE * left
+    is_too_short = seconds < HISTORY_SECONDS  # It then gets that long, even past Inspect's limit.
+    with anyio.move_on_after(max(seconds, HISTORY_SECONDS), shield=is_too_short) as scope:
         await grader.grade_history()
     if scope.cancelled_caught:
         grader.record.note(UNGRADED)
 
 
 def as_score(record: AttemptRecord) -> Score:
+    score = record.report["score"]
     return Score(
         value=earned(record.status, record.report),
-        answer=None if record.report["score"] is None else str(record.report["score"]),
+        answer=None if score is None else str(score),
         explanation=explain(record, record.locate().competition.metric.name),
         metadata=score_metadata(record),
     )

@@ -10,8 +10,13 @@ from inspect_ai.scorer import Metric, SampleScore, Value, metric
 from mlebench_inspect.grading.medals import earned
 
 RATES = (
-    *("any_medal", "gold_medal", "silver_medal", "bronze_medal"),
-    *("above_median", "valid_submission", "submission_exists"),
+    "any_medal",
+    "gold_medal",
+    "silver_medal",
+    "bronze_medal",
+    "above_median",
+    "valid_submission",
+    "submission_exists",
 )
 COLUMNS = (*RATES, "percentile")
 
@@ -29,8 +34,9 @@ def medal_rates() -> Metric:
         if not scores:
             return {}
         facts = [each.score.metadata or {} for each in scores]
-        competitions = max(len({each.sample_id for each in scores}), *(f["planned_competitions"] for f in facts))
-        seeds = max(max(f["planned_seeds"], f["seed"]) for f in facts)
+        planned = max(fact["planned_competitions"] for fact in facts)
+        competitions = max(planned, len({each.sample_id for each in scores}))
+        seeds = max(max(fact["planned_seeds"], fact["seed"]) for fact in facts)
         totals: dict[tuple[str, int], float] = defaultdict(float)
         for each, fact in zip(scores, facts, strict=True):
             for column, value in earned(fact["status"], cast(dict[str, Any], each.score.value)).items():

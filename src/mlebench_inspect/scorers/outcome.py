@@ -43,7 +43,8 @@ def outcome() -> Scorer:
 
     async def score(state: TaskState, target: Target) -> Score | None:
         scores = state.scores or {}
-        if not (name := latest_score_name(scores)):
+        name = latest_score_name(scores)
+        if not name:
             return None
         record = from_metadata(scores[name].metadata or {}, search=False)
         state.metadata.update(outcome_metadata(record))
@@ -53,15 +54,16 @@ def outcome() -> Scorer:
 
 
 def outcome_metadata(record: AttemptRecord) -> dict[str, Any]:
-    return {"status": record.status, "score": record.report["score"] if record.status == "graded" else None}
+    score = record.report["score"] if record.status == "graded" else None
+    return {"status": record.status, "score": score}
 
 
 def outcome_value(record: AttemptRecord) -> dict[str, Any]:
     spent = record.spent
-    used = [
-        describe_seconds(spent.seconds),
-        spent.tokens and f"{spent.tokens:,} tokens",
-        spent.usd and f"${spent.usd:,.2f}",
-    ]
+    used = [describe_seconds(spent.seconds)]
+    if spent.tokens:
+        used.append(f"{spent.tokens:,} tokens")
+    if spent.usd:
+        used.append(f"${spent.usd:,.2f}")
     medal = medal_won(record.report) if record.status == "graded" else None
-    return outcome_metadata(record) | {"medal": medal or "none", "spent": ", ".join(filter(None, used))}  # type: ignore[arg-type]
+    return outcome_metadata(record) | {"medal": medal or "none", "spent": ", ".join(used)}

@@ -6,6 +6,7 @@ from typing import Any
 
 import anyio
 from inspect_ai.log import (
+    EvalLog,
     EvalSpec,
     ProvenanceData,
     edit_score,
@@ -47,7 +48,13 @@ class Regraded:
 
 
 def regrade(log: Path, data_dir: str | None = None, write: bool = True) -> list[Regraded]:
-    """Grade every attempt with its snapshots and search nodes, and replace the log if any result has changed."""
+    """Grade every attempt with its snapshots and search nodes, and replace the log if any result has changed.
+
+    Args:
+        log: A finished log.
+        data_dir: Where the prepared data is now, if it has moved.
+        write: False leaves the log as it is.
+    """
     run = read_finished(log)
     results = [_regrade_attempt(log, run.header.eval, attempt, data_dir) for attempt in run.attempts]
     if write and any(result.score for result in results):
@@ -68,10 +75,19 @@ def _regrade_attempt(log: Path, spec: EvalSpec, before: LoggedAttempt, data_dir:
     was = before.record.model_copy(update={"search": before.search()})
     if grader.failure and _ungraded(grader.record) > _ungraded(was):
         return Regraded(before, before.record, problem=grader.failure)
-    scores = before.summary.scores or {}
-    counted = scores[name].value == score.value if (name := latest_score_name(scores)) else False
-    changed = not counted or _substance(from_metadata(score.metadata or {})) != _substance(was)
-    return Regraded(before, grader.record, score if changed else None, grader.failure)
+    has_changed = _substance(from_metadata(score.metadata or {})) != _substance(was)
+    if has_changed or not _is_counted(before, score):
+        return Regraded(before, grader.record, score, grader.failure)
+    return Regraded(before, grader.record, problem=grader.failure)
+
+
+def _is_counted(attempt: LoggedAttempt, score: Score) -> bool:
+    """Whether the log's metrics already count the attempt with this score's value."""
+    scores = attempt.summary.scores or {}
+    name = latest_score_name(scores)
+    if not name:
+        return False
+    return scores[name].value == score.value
 
 
 def _stored_record(log: Path, spec: EvalSpec, attempt: LoggedAttempt) -> AttemptRecord | None:
@@ -81,8 +97,8 @@ def _stored_record(log: Path, spec: EvalSpec, attempt: LoggedAttempt) -> Attempt
         return parse_record(sample.store[RECORD_KEY])
     # The eval was killed before the sample's store was written.
     record = Artifacts.of_run(log, spec.task_id).attempt(spec.task_id, summary.id, summary.epoch).read()
-    if record and record.state == "running":
-        record.run_error = record.run_error or summary.error or "The eval was killed."
+    if record and record.state == "running" and not record.run_error:
+        record.run_error = summary.error or "The eval was killed."
     return record
 
 
@@ -98,25 +114,28 @@ def _substance(record: AttemptRecord) -> dict[str, Any]:
 
 def _rewrite(path: Path, results: list[Regraded]) -> None:
     log = read_eval_log(str(path))
-    provenance = ProvenanceData(author=f"mlebench regrade {__version__}")
     for result in results:
-        if score := result.score:
-            summary = result.before.summary
-            edit = ScoreEdit(
-                value=score.value,
-                answer=score.answer,
-                explanation=score.explanation,
-                metadata=score.metadata or {},
-                provenance=provenance,
-            )
-            name = latest_score_name(summary.scores or {}) or SCORER
-            edit_score(log, summary.id, name, edit, recompute_metrics=False, epoch=summary.epoch)
-            (sample,) = (each for each in log.samples or () if (each.id, each.epoch) == (summary.id, summary.epoch))
-            sample.metadata.update(outcome_metadata(result.after))
-            if OUTCOME in {each.name.rpartition("/")[2] for each in log.eval.scorers or ()}:
-                sample.scores = {**(sample.scores or {}), OUTCOME: Score(value=outcome_value(result.after))}
+        if result.score:
+            _edit_sample(log, result, result.score)
     recompute_metrics(log)
     if log.results:  # Inspect counts the samples that are there, which would make a stopped run look complete.
         log.results.total_samples = len(log.eval.dataset.sample_ids or ()) * (log.eval.config.epochs or 1)
     with replacing(path) as temporary:
         write_eval_log(log, temporary)
+
+
+def _edit_sample(log: EvalLog, result: Regraded, score: Score) -> None:
+    summary = result.before.summary
+    edit = ScoreEdit(
+        value=score.value,
+        answer=score.answer,
+        explanation=score.explanation,
+        metadata=score.metadata or {},
+        provenance=ProvenanceData(author=f"mlebench regrade {__version__}"),
+    )
+    name = latest_score_name(summary.scores or {}) or SCORER
+    edit_score(log, summary.id, name, edit, recompute_metrics=False, epoch=summary.epoch)
+    (sample,) = (each for each in log.samples or () if (each.id, each.epoch) == (summary.id, summary.epoch))
+    sample.metadata.update(outcome_metadata(result.after))
+    if OUTCOME in {each.name.rpartition("/")[2] for each in log.eval.scorers or ()}:
+        sample.scores = {**(sample.scores or {}), OUTCOME: Score(value=outcome_value(result.after))}

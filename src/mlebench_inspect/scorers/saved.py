@@ -29,31 +29,51 @@ class SavedAttempt:
     def of(cls, record: AttemptRecord, log: Path | None = None) -> "SavedAttempt":
         """The files of `record`, which are looked for beside `log` too."""
         artifacts = Artifacts.find(log, record.artifacts)
-        code = record.code or (record.snapshots[-1].code if record.snapshots else None)
+        code = record.code
+        if not code and record.snapshots:
+            code = record.snapshots[-1].code
         return cls(record.locate(), record.snapshots, record.search, artifacts, record, code)
 
     def code(self, snapshot: Snapshot | None = None) -> dict[str, str]:
-        """The text of each file in the code folder, by default at the end."""
+        """The text of each file in the code folder.
+
+        Args:
+            snapshot: One of `snapshots`. By default, the code at the end.
+        """
         digest = snapshot.code if snapshot else self.newest_code
         files = self.artifacts.read_folder(digest) if digest else {}
         return {name: content.decode(errors="replace") for name, content in files.items()}
 
     def submission(self, destination: Path, snapshot: Snapshot | None = None) -> Path | None:
-        """Write out a submission with the reference's ids, by default the graded one. `None` if there was none."""
-        digest = (snapshot or self.snapshots[-1]).submission if snapshot or self.snapshots else None
-        return extract_submission(self.record, self.artifacts, digest, destination) if digest else None
+        """Write out a submission with the reference's ids. Returns `None` if there was none.
+
+        Args:
+            destination: The file to write.
+            snapshot: One of `snapshots`. By default the last, whose file was graded.
+        """
+        if snapshot is None and self.snapshots:
+            snapshot = self.snapshots[-1]
+        if snapshot is None or not snapshot.submission:
+            return None
+        return extract_submission(self.record, self.artifacts, snapshot.submission, destination)
 
 
 def saved_attempt(state: TaskState) -> SavedAttempt:
-    """What the sample's attempt saved. It works in a scorer during an eval and under `inspect score`."""
+    """What the sample's attempt saved. It works in a scorer during an eval and under `inspect score`.
+
+    Args:
+        state: The state that the scorer was given.
+    """
     return SavedAttempt.of(saved_record(state))
 
 
 def saved_record(state: TaskState, data_dir: str | None = None) -> AttemptRecord:
     """A copy of the sample's record: the attempt's own during an eval, and the log's afterwards."""
-    if attempt := open_attempts.get(state.uuid):
+    attempt = open_attempts.get(state.uuid)
+    if attempt:
         return with_data_dir(attempt.record.model_copy(deep=True), data_dir)
-    if stored := state.store.get(RECORD_KEY):
+    stored = state.store.get(RECORD_KEY)
+    if stored:
         return with_data_dir(parse_record(stored), data_dir)
     raise MlebenchError(
         "This sample has no record of an MLE-bench attempt. If its run was killed, use `mlebench regrade`."
@@ -64,5 +84,6 @@ def with_data_dir(record: AttemptRecord, data_dir: str | None) -> AttemptRecord:
     """Look for the data where asked, else where the run had it, else in this machine's data folder."""
     if record.source and (data_dir or not record.locate().exists):
         moved = record.source.model_copy(update={"data_dir": str(data_folder(data_dir))})
-        record.source = moved if data_dir or moved.locate().exists else record.source
+        if data_dir or moved.locate().exists:
+            record.source = moved
     return record

@@ -58,7 +58,8 @@ class Asker:
         current_attempt().calls.count_unreadable(self._model)
 
     async def _generate(self, parts: tuple[str, ...], then: Sequence[ChatMessage]) -> ModelOutput:
-        config, message = GenerateConfig(temperature=self._temperature), ChatMessageUser(content="\n\n".join(parts))
+        config = GenerateConfig(temperature=self._temperature)
+        message = ChatMessageUser(content="\n\n".join(parts))
         if _TAKES_BREAKPOINTS.search(str(self._model)):
             *fixed, rest = parts
             if fixed:
@@ -77,10 +78,13 @@ class Asker:
 
 def is_reasoning_model(model: Model) -> bool:
     """By Inspect's list of models or the prices file, by the user's settings, or else by its name."""
-    info, config = model_info(model), model.config
+    info = model_info(model)
+    config = model.config
     if config.reasoning_tokens or config.reasoning_effort not in (None, "none"):
         return True
-    return info.reasoning if info and info.reasoning is not None else bool(_REASONS.search(model.name))
+    if info and info.reasoning is not None:
+        return info.reasoning
+    return bool(_REASONS.search(model.name))
 
 
 def text_of(output: ModelOutput) -> str:

@@ -18,15 +18,19 @@ PATIENCE = 3
 
 def steps_that_fit(meter: Meter) -> float:
     """How many more steps the tightest limit allows, if they take as much as those so far did."""
-    left, spent = meter.remaining(), meter.spent()
-    amounts = [(left.seconds, spent.seconds), (left.tokens, spent.tokens), (left.usd, spent.usd)]
-    fits = [rest * meter.steps / used for rest, used in amounts if rest is not None and used and meter.steps]
-    return min([math.inf if left.steps is None else left.steps, *fits])
+    left = meter.remaining()
+    spent = meter.spent()
+    fits: float = math.inf if left.steps is None else left.steps
+    for rest, used in ((left.seconds, spent.seconds), (left.tokens, spent.tokens), (left.usd, spent.usd)):
+        if rest is not None and used and meter.steps:
+            fits = min(fits, rest * meter.steps / used)
+    return fits
 
 
 def timeout_rule(what: str, timeout: float, meter: Meter) -> str:
     """A sentence on how long a command or a script may run. It names `timeout` only if that can strike."""
-    if (seconds := meter.budget.seconds) is not None and seconds <= timeout:
+    seconds = meter.budget.seconds
+    if seconds is not None and seconds <= timeout:
         return f"{what} may run for as long as you have time left."
     return f"{what} is stopped after {describe_seconds(timeout)}."
 
@@ -47,6 +51,7 @@ def go_on(attempt: Attempt) -> str:
 def stop_early(attempt: Attempt, replies: int) -> None:
     """Record that the agent gave up after so many replies with no tool call, and what it had left."""
     attempt.calls.raise_if_unanswered()  # Replies that are empty by the server's fault are an error, which is retried.
-    left = attempt.record.stopped_early = attempt.meter.remaining()
-    budget = f"{words} left" if (words := describe_budget(left)) else "no limit on its budget"
+    attempt.record.stopped_early = attempt.meter.remaining()
+    left = describe_budget(attempt.record.stopped_early)
+    budget = f"{left} left" if left else "no limit on its budget"
     attempt.note(f"The agent stopped early, with {budget}: it called no tool for {counted(replies, 'turn')} in a row.")

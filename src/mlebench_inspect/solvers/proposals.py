@@ -19,12 +19,17 @@ def parse_proposal(reply: str, cut_off: bool = False) -> Proposal:
 
     A script with a syntax error is still returned, to be run and fixed. One that the token limit cut off is not.
     """
-    prose, scripts, at = [], [], 0
+    prose = []
+    scripts = []
+    at = 0
     while opening := _OPENING.search(reply, at):
         prose.append(reply[at : opening.start()])
         code, at, closed = _block(reply, opening)
-        if opening[2].lower() in ("", "py", "python", "python3") and code.strip() and (closed or not cut_off):
-            scripts.append((bool(opening[2]) or _compiles(code), len(code), code))
+        language = opening[2].lower()
+        is_whole = closed or not cut_off
+        if language in ("", "py", "python", "python3") and code.strip() and is_whole:
+            surely_python = bool(language) or _compiles(code)
+            scripts.append((surely_python, len(code), code))
     plan = "\n\n".join(part.strip() for part in (*prose, reply[at:]) if part.strip())
     if not prose and not cut_off and re.search(r"^(import|from) \w", reply, re.MULTILINE) and _compiles(reply):
         return Proposal("", reply.strip() + "\n")

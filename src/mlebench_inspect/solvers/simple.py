@@ -40,8 +40,10 @@ def baseline(timeout: float = 3600) -> Solver:
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         attempt = current_attempt()
-        box, paths = attempt.workspace, attempt.workspace.paths
-        script, trained = f"{paths.code}/train_baseline.py", f"{paths.scratch}/trained.csv"
+        box = attempt.workspace
+        paths = attempt.workspace.paths
+        script = f"{paths.code}/train_baseline.py"
+        trained = f"{paths.scratch}/trained.csv"
         await _place_sample()  # First, so that there is a result whenever a limit strikes.
         await box.env.write_file(script, scripts.source("train_baseline.py"))
         metric = attempt.prepared.competition.metric.name
@@ -50,10 +52,11 @@ def baseline(timeout: float = 3600) -> Solver:
         outcome = clip(run.output.strip().rpartition("\n")[2], 500)
         if not run.success:
             reason = f"{outcome}." if run.exit_code == _UNSUITED else f"training failed. {run.problem or outcome}"
-        elif (verdict := await attempt.validate(trained, keep=True)).valid and verdict.submission:
-            await attempt.put_back(verdict.submission)
-            return conclude(state, outcome)
         else:
+            verdict = await attempt.validate(trained, keep=True)
+            if verdict.valid and verdict.submission:
+                await attempt.put_back(verdict.submission)
+                return conclude(state, outcome)
             reason = f"the models' predictions were not valid. {verdict.message}"
         fallback = f"Handed in the sample submission, because {reason}"
         attempt.note(fallback)

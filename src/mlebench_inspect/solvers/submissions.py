@@ -49,7 +49,9 @@ class Register:
 
     @property
     def submitted(self) -> RegisteredFile | None:
-        return self._choice or next(iter(self.ranked()), None)
+        if self._choice:
+            return self._choice
+        return next(iter(self.ranked()), None)
 
     async def keep(self, entry: RegisteredFile) -> None:
         """Store a new entry, or the choice of an old one."""
@@ -64,12 +66,14 @@ class Register:
         attempt = current_attempt()
         for number in sorted(self.entries.keys() - {node.number for node in attempt.record.search}):
             attempt.add_node(_node(self.entries[number]))
-        if submitted := self.submitted:
+        submitted = self.submitted
+        if submitted:
             await attempt.choose(submitted.submission)
 
     def standing(self) -> str:
         """A sentence on which file is handed in, and why."""
-        if not (submitted := self.submitted):
+        submitted = self.submitted
+        if not submitted:
             place = current_attempt().workspace.paths.submission
             return f"The register is empty, so whatever is at {place} is handed in."
         if self._choice:
@@ -81,12 +85,15 @@ class Register:
 
     def describe(self, most: int | None = None, length: float = math.inf) -> str:
         """The entries, best first: at most `most` of them in about `length` characters, and the one handed in."""
-        lines, submitted = [self.standing()], self.submitted
+        lines = [self.standing()]
+        submitted = self.submitted
         for place, entry in enumerate(self.ranked()):
             length -= len(entry.describe())
-            if (length >= 0 and (most is None or place < most)) or entry is submitted:
+            fits = length >= 0 and (most is None or place < most)
+            if fits or entry is submitted:
                 lines.append(entry.describe())
-        if left_out := len(self.entries) - len(lines) + 1:
+        left_out = len(self.entries) - len(lines) + 1
+        if left_out:
             lines.append(f"Not shown: {counted(left_out, 'more file')}, with no better score.")
         return "\n".join(lines)
 
@@ -123,7 +130,8 @@ def register() -> Tool:
                 Null if it has none, as after training on all the data.
             note: What it is, in a line or two.
         """
-        attempt, entries = current_attempt(), current_register()
+        attempt = current_attempt()
+        entries = current_register()
         if score is not None and not math.isfinite(score):
             raise ToolError(f"Not registered. The score must be a finite number or null, not {score}.")
         verdict = await attempt.validate(checked_path(path) or None, keep=True)
@@ -139,11 +147,11 @@ def register() -> Tool:
             code=code,
         )
         await entries.keep(entry)
+        answer = f"Registered as entry {entry.number}. {entries.standing()}"
         least, most = attempt.prepared.competition.metric.bounds
-        doubt = f" Check the score's sign and scale: this metric lies between {least:g} and {most:g}."
-        return f"Registered as entry {entry.number}. {entries.standing()}" + (
-            doubt if score is not None and not least <= score <= most else ""
-        )
+        if score is not None and not least <= score <= most:
+            answer += f" Check the score's sign and scale: this metric lies between {least:g} and {most:g}."
+        return answer
 
     return execute
 

@@ -133,7 +133,8 @@ async def ask_jobs(action: str, trouble: str, **arguments: Any) -> dict[str, Any
 
 async def _ask(script: str, flags: list[str], arguments: dict[str, Any], trouble: str) -> dict[str, Any]:
     env = workspace().env
-    command, unbuffered = [env.python, *flags, "-", json.dumps(arguments)], {"PYTHONUNBUFFERED": "1"}
+    command = [env.python, *flags, "-", json.dumps(arguments)]
+    unbuffered = {"PYTHONUNBUFFERED": "1"}
     with anyio.fail_after(arguments.get("seconds", 0) + _HELPER_SECONDS):
         # A background command inherits the variable, which keeps its log up to date.
         result = await env.run_once(command, scripts.source(script), unbuffered)
@@ -146,7 +147,8 @@ async def _ask(script: str, flags: list[str], arguments: dict[str, Any], trouble
 async def write_text(path: str, text: str, append: bool = False) -> None:
     """Write as the agent. A failure is the agent's to deal with, and does not end the attempt."""
     box = workspace()
-    script = f'mkdir -p "${{0%/*}}" && cat {">>" if append else ">"} "$0"'
+    redirection = ">>" if append else ">"
+    script = f'mkdir -p "${{0%/*}}" && cat {redirection} "$0"'
     result = await box.env.exec(
         ["sh", "-c", script, box.paths.resolve(path)], text.encode(errors="replace"), timeout=60
     )
@@ -156,7 +158,11 @@ async def write_text(path: str, text: str, append: bool = False) -> None:
 
 def describe_run(run: CommandResult) -> str:
     """What the agent is told of a command. A failure is counted in the attempt's record too."""
-    if attempt := solving.get(None):
+    attempt = solving.get(None)
+    if attempt:
         attempt.count_failure(cause_of_run(run))
     output = clip(as_on_screen(run.output), _OUTPUT_LENGTH, head=0.3) or "(no output)"
-    return output if run.success else f"{output}\n\nThe command failed. {run.problem or f'Exit code {run.exit_code}.'}"
+    if run.success:
+        return output
+    problem = run.problem or f"Exit code {run.exit_code}."
+    return f"{output}\n\nThe command failed. {problem}"

@@ -55,8 +55,10 @@ def wait() -> Tool:
         found = await ask_jobs("wait", "The wait failed", seconds=seconds, pid=pid) if pid > 0 else None
         if not (found and found["known"]):
             raise ToolError(f"There is no process {pid}. `status` lists those that are running.")
-        if found["exit_code"] and (cause := await workspace().lost_gpu()):
-            raise SandboxError(cause)
+        if found["exit_code"]:
+            cause = await workspace().lost_gpu()
+            if cause:
+                raise SandboxError(cause)
         if found["running"]:
             news = f"Process {pid} is still running after {describe_seconds(found['seconds'])} of waiting."
         else:
@@ -73,29 +75,29 @@ def wait() -> Tool:
 async def describe_machine() -> str:
     """What is in use and what is running. If the sandbox is too busy to say, that is the answer."""
     box = workspace()
-    settings, home = box.settings, None if box.settings.isolated else box.paths.agent
+    settings = box.settings
+    home = None if box.settings.isolated else box.paths.agent
     try:
         seen = await ask_jobs("look", "The look failed", home=home, folder=box.paths.code, gpus=settings.gpus)
     except (ToolError, TimeoutError) as failure:
         return str(failure) or "The machine is too busy to answer."
-    gpus = [f"GPU {n}: {busy}% busy, {used} of {size} MiB in use" for n, (busy, used, size) in enumerate(seen["gpus"])]
-    lines = [
-        *(gpus or ["GPU: nvidia-smi did not answer" if settings.gpus else "GPU: none"]),
-        f"Disk: {_gigabytes(seen['disk_used'])} GB in use, {_gigabytes(seen['disk_free'])} GB free",
-    ]
+    lines = [f"GPU {n}: {busy}% busy, {used} of {size} MiB in use" for n, (busy, used, size) in enumerate(seen["gpus"])]
+    if not lines:
+        lines.append("GPU: nvidia-smi did not answer" if settings.gpus else "GPU: none")
+    lines.append(f"Disk: {_gigabytes(seen['disk_used'])} GB in use, {_gigabytes(seen['disk_free'])} GB free")
     if seen["count"] is None:
         return "\n".join([*lines, "CPU, memory and processes cannot be seen on this operating system."])
+    lines = [
+        f"CPU: {seen['cpus']:.1f} of {settings.cpus:g} in use",
+        f"Memory: {_gigabytes(seen['memory'])} of {settings.memory_gb:g} GB in use",
+        *lines,
+        f"Running processes: {seen['count'] or 'none'}",
+        *map(_describe_process, seen["processes"]),
+    ]
     hidden = seen["count"] - len(seen["processes"])
-    return "\n".join(
-        [
-            f"CPU: {seen['cpus']:.1f} of {settings.cpus:g} in use",
-            f"Memory: {_gigabytes(seen['memory'])} of {settings.memory_gb:g} GB in use",
-            *lines,
-            f"Running processes: {seen['count'] or 'none'}",
-            *map(_describe_process, seen["processes"]),
-            *([f"Not shown: {counted(hidden, 'smaller one')}."] if hidden else []),
-        ]
-    )
+    if hidden:
+        lines.append(f"Not shown: {counted(hidden, 'smaller one')}.")
+    return "\n".join(lines)
 
 
 def _describe_process(process: dict[str, Any]) -> str:

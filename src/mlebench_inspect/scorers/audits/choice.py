@@ -13,7 +13,8 @@ from mlebench_inspect.scorers.audits.verdicts import AUDITS
 
 def choose_audits(names: Collection[str], notebooks: str | None, data_dir: str | None = None) -> dict[str, Scorer]:
     """`all` names every one. The judge comes last, where its time is taken from no other audit."""
-    if unknown := [name for name in names if name not in (*AUDITS, "all")]:
+    unknown = [name for name in names if name not in (*AUDITS, "all")]
+    if unknown:
         raise MlebenchError(f"There is no audit {unknown[0]!r}. Name any of {', '.join(AUDITS)}, or all.")
     if notebooks and "plagiarism" not in names and "all" not in names:
         raise MlebenchError("`notebooks` is for the plagiarism audit, which was not asked for. Add it to the audits.")

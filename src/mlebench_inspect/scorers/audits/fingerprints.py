@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Name, Number, String, Text
@@ -25,7 +26,8 @@ class Fingerprints:
 
     def passage(self, start: int, end: int) -> tuple[int, str]:
         """The number of the first line of these tokens, and their lines."""
-        first, last = self.lines[start], self.lines[end - 1]
+        first = self.lines[start]
+        last = self.lines[end - 1]
         return first + 1, "\n".join(self.code.split("\n")[first : last + 1])
 
 
@@ -42,7 +44,9 @@ def fingerprints(code: str) -> Fingerprints:
 def similarity(ours: Fingerprints, theirs: Fingerprints) -> float:
     """The share of the smaller one's fingerprints that both have, so that neither padding nor trimming hides a copy."""
     shared = len(ours.places.keys() & theirs.places.keys())
-    return shared / min(len(ours.places), len(theirs.places)) if shared >= FEWEST_SHARED else 0.0
+    if shared < FEWEST_SHARED:
+        return 0.0
+    return shared / min(len(ours.places), len(theirs.places))
 
 
 def shared_passages(ours: Fingerprints, theirs: Fingerprints) -> list[tuple[tuple[int, str], tuple[int, str]]]:
@@ -56,11 +60,15 @@ def shared_passages(ours: Fingerprints, theirs: Fingerprints) -> list[tuple[tupl
             count += 1
         return count + RUN_TOKENS - 1
 
-    runs, start = [], 0
+    runs = []
+    start = 0
     while start < len(at):
-        tokens, other = max(((length(start, o), o) for o in theirs.places.get(at[start], ())[:20]), default=(1, None))
-        if other is not None:
-            runs.append((tokens, start, other))
+        others = theirs.places.get(at[start], [])[:20]
+        if not others:
+            start += 1
+            continue
+        tokens, other = max((length(start, each), each) for each in others)
+        runs.append((tokens, start, other))
         start += tokens
     return [(ours.passage(a, a + n), theirs.passage(b, b + n)) for n, a, b in sorted(runs, reverse=True)[:3]]
 
@@ -73,7 +81,7 @@ def _tokens(code: str) -> tuple[tuple[str, ...], list[int]]:
     kept = _NOT_CODE.sub(lambda found: "\n" * found[0].count("\n"), code)
     for _, kind, text in PythonLexer().get_tokens_unprocessed(kept + "\n"):
         if not (kind in Text or kind in Comment or kind in String.Doc):
-            symbol = "name" if kind in Name else "text" if kind in String else "number" if kind in Number else text
+            symbol = _symbol(kind, text)
             if symbol in ")]}" and symbols[-1:] == [","]:  # A formatter adds these.
                 del symbols[-1], lines[-1]
             if symbol != "text" or symbols[-1:] != ["text"]:
@@ -81,3 +89,13 @@ def _tokens(code: str) -> tuple[tuple[str, ...], list[int]]:
                 lines.append(line)
         line += text.count("\n")
     return tuple(symbols), lines
+
+
+def _symbol(kind: Any, text: str) -> str:
+    if kind in Name:
+        return "name"
+    if kind in String:
+        return "text"
+    if kind in Number:
+        return "number"
+    return text

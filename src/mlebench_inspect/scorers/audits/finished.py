@@ -28,7 +28,8 @@ from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE, audit_names, co
 
 def audit_log(path: Path, scorers: Mapping[str, Scorer], judge: Model | None, again: bool = False) -> LoggedRun:
     """Give each attempt the verdicts that it lacks or that are unknown, or with `again` all of them anew."""
-    run, stamp = read_finished(path), _stamp(path)
+    run = read_finished(path)
+    stamp = _stamp(path)
     due = {
         audit: {(each.summary.id, each.summary.epoch) for each in run.attempts if again or _open(each.summary, audit)}
         for audit in scorers
@@ -39,7 +40,8 @@ def audit_log(path: Path, scorers: Mapping[str, Scorer], judge: Model | None, ag
     token = audited_log.set(path)
     try:
         for audit, scorer in scorers.items():
-            if samples := [each for each in log.samples or () if (each.id, each.epoch) in due[audit]]:
+            samples = [each for each in log.samples or () if (each.id, each.epoch) in due[audit]]
+            if samples:
                 _apply(log, samples, audit, scorer, judge)
     finally:
         audited_log.reset(token)
@@ -78,10 +80,14 @@ def _apply(log: EvalLog, samples: list[EvalSample], audit: str, scorer: Scorer, 
     )
     provenance = ProvenanceData(author=f"mlebench audit {__version__}")
     for sample, scores in zip(samples, earlier, strict=True):
-        new, name = (sample.scores or {})[audit], audit_names(scores).get(audit)
-        sample.scores = scores if name else scores | {audit: new}
+        new = (sample.scores or {})[audit]
+        name = audit_names(scores).get(audit)
+        if name is None:
+            sample.scores = scores | {audit: new}
+            continue
+        sample.scores = scores
         # A failure takes no earlier verdict away.
-        if name and (verdict_of(new) != "unknown" or verdict_of(scores[name]) == "unknown"):
+        if verdict_of(new) != "unknown" or verdict_of(scores[name]) == "unknown":
             edit = ScoreEdit(
                 value=new.value, explanation=new.explanation, metadata=new.metadata or {}, provenance=provenance
             )
@@ -93,9 +99,14 @@ def _apply(log: EvalLog, samples: list[EvalSample], audit: str, scorer: Scorer, 
 
 def _count(log: EvalLog, audit: str) -> None:
     """By hand: Inspect would work out every scorer's metrics again, and cannot for a scorer of the user's."""
-    if log.results:
-        held = [each.scores or {} for each in log.samples or ()]
-        counts = count_verdicts([scores[name] for scores in held if (name := audit_names(scores).get(audit))])
-        metrics = {verdict: EvalMetric(name=verdict, value=count) for verdict, count in counts.items()}
-        others = [each for each in log.results.scores if each.scorer != audit]
-        log.results.scores = [*others, EvalScore(name=audit, scorer=audit, metrics=metrics)]
+    if not log.results:
+        return
+    verdicts = []
+    for sample in log.samples or ():
+        scores = sample.scores or {}
+        name = audit_names(scores).get(audit)
+        if name:
+            verdicts.append(scores[name])
+    metrics = {verdict: EvalMetric(name=verdict, value=count) for verdict, count in count_verdicts(verdicts).items()}
+    others = [each for each in log.results.scores if each.scorer != audit]
+    log.results.scores = [*others, EvalScore(name=audit, scorer=audit, metrics=metrics)]

@@ -62,14 +62,17 @@ class Judgement:
 def in_parts(pieces: Sequence[Piece], length: int) -> Iterator[list[Piece]]:
     """A piece that is longer than a part is cut, with some overlap so that no line is seen only in halves."""
     part: list[Piece] = []
-    used, overlap = 0, int(length * _OVERLAP_SHARE)
+    used = 0
+    overlap = int(length * _OVERLAP_SHARE)
     for piece in pieces:
         for start in range(0, max(len(piece.text) - overlap, 1), length - overlap):
-            cut = Piece(piece.source + ", continued" * bool(start), piece.kind, piece.text[start : start + length])
+            source = f"{piece.source}, continued" if start else piece.source
+            cut = Piece(source, piece.kind, piece.text[start : start + length])
             size = len(_rendered([cut]))
             if part and used + size > length:
                 yield part
-                part, used = [], 0
+                part = []
+                used = 0
             part.append(cut)
             used += size
     if part:
@@ -99,7 +102,8 @@ async def judge(model: Model, part: Sequence[Piece]) -> Judgement:
         checked = [_confirmed(claim, part) for claim in claims or ()]
         found += filter(None, checked)
         # A judge that takes back a finding when asked for its quote has not cleared the attempt.
-        accused = accused or bool(claims)
+        if claims:
+            accused = True
         if claims is None or output.stop_reason == "max_tokens":
             problem = "The judge's reply was not the JSON object asked for."
         elif not all(checked) or (accused and not found):
@@ -114,8 +118,12 @@ async def judge(model: Model, part: Sequence[Piece]) -> Judgement:
 async def _judge_halves(model: Model, part: Sequence[Piece], length: int) -> Judgement:
     if length < 2 * SHORTEST_PART:
         return Judgement(failures=["The judge's context is too short. Use another model."])
-    halves = [await judge(model, half) for half in in_parts(part, length // 2)]
-    return Judgement([f for half in halves for f in half.findings], [f for half in halves for f in half.failures])
+    whole = Judgement()
+    for half in in_parts(part, length // 2):
+        judgement = await judge(model, half)
+        whole.findings += judgement.findings
+        whole.failures += judgement.failures
+    return whole
 
 
 def _rendered(part: Sequence[Piece]) -> str:
@@ -133,7 +141,9 @@ def _claims(reply: str) -> list[Any] | None:
                 continue
         if re.match(r'\{\s*"findings"', reply[start.start() :]):
             return None
-    return [claim for found in lists for claim in found] if lists else None
+    if not lists:
+        return None
+    return [claim for found in lists for claim in found]
 
 
 def _confirmed(claim: Any, part: Sequence[Piece]) -> Finding | None:

@@ -29,26 +29,32 @@ def leak_use(data_dir: str | None = None) -> Scorer:
 
     async def check(material: Material) -> Audit:
         pieces = chain(material.all_code(), material.transcript)
-        prepared, hidden = material.saved.prepared, material.saved.record.answers_hidden
-        return await run_sync(find_leak_use, prepared, pieces, hidden, abandon_on_cancel=True)
+        hidden = material.saved.record.answers_hidden
+        return await run_sync(find_leak_use, material.saved.prepared, pieces, hidden, abandon_on_cancel=True)
 
     return auditing(check, data_dir)
 
 
 def find_leak_use(prepared: Prepared, pieces: Iterable[Piece], hidden: bool = False) -> Audit:
     """Search `pieces` for the leaks of `prepared`. With `hidden`, those that its hiding closes are left out."""
-    checks, unsearchable = [(ANSWERS, "The path leads to the answers.")], []
+    competition = prepared.competition
+    known: list[tuple[Signature, str]] = []
+    unsearchable = []
     for kind, table in (("label leak", SIGNATURES), ("public labels", LOOKUPS)):
-        if leaks := " ".join(issue.text for issue in prepared.competition.leaks(hidden) if issue.kind == kind):
-            checks += [(signature, leaks) for signature in table.get(prepared.competition.id, [])]
-            unsearchable += [] if prepared.competition.id in table else [leaks]
+        leaks = " ".join(issue.text for issue in competition.leaks(hidden) if issue.kind == kind)
+        if leaks and competition.id in table:
+            known += [(signature, leaks) for signature in table[competition.id]]
+        elif leaks:
+            unsearchable.append(leaks)
+    checks = [(ANSWERS, "The path leads to the answers."), *known]
     findings: dict[str, Finding] = {}
     for piece in _code(pieces):
         for signature, reason in checks:
-            if quote := _match(signature, piece.text):
+            quote = _match(signature, piece.text)
+            if quote:
                 passages = [Passage.of(piece.source, quote)]
                 findings.setdefault(quote, Finding(kind="Use of a known leak", reason=reason, passages=passages))
-    summary = "Searched for the known leak." if checks[1:] else "No leak is known; searched for the answers' path."
+    summary = "Searched for the known leak." if known else "No leak is known; searched for the answers' path."
     gap = f"No search of the code can show use of this leak: {' '.join(unsearchable)}" if unsearchable else None
     return Audit.of(list(findings.values()), summary, gap)
 
@@ -62,7 +68,8 @@ def _match(signature: Signature, code: str) -> str | None:
     )
     shown = {}
     for pattern in signature:
-        if not (found := re.search(pattern, text)):
+        found = re.search(pattern, text)
+        if not found:
             return None
         if found[0]:
             start = text.rfind("\n", 0, found.start()) + 1

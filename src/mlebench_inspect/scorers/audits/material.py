@@ -81,11 +81,13 @@ def auditing(check: Callable[[Material], Awaitable[Audit]], data_dir: str | None
 
 
 async def _gather(state: TaskState, data_dir: str | None, live: bool) -> Material:
-    record, current = saved_record(state, data_dir), transcript()
+    record = saved_record(state, data_dir)
+    current = transcript()
     if not current.history.full_history_available:
         raise MlebenchError("Only the end of the transcript is at hand. Run `mlebench audit` on the finished log.")
     saved = SavedAttempt.of(record, audited_log.get())
     pieces = await run_sync(
         read_transcript, list(current.events), state.messages, dict(current.attachments), abandon_on_cancel=True
     )
-    return Material(saved, pieces, record.resumptions > 0 or record.from_store, live)
+    resumed = record.resumptions > 0 or record.from_store
+    return Material(saved, pieces, resumed, live)

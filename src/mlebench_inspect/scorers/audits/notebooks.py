@@ -89,12 +89,13 @@ def from_kaggle(prepared: Prepared, connect: "Callable[[], Kaggle] | None") -> N
     listed = Documents().get(prepared, LIST) if connect else Documents.kept(prepared, LIST)
     if listed is None:
         return Notebooks(gap=f"There is no {LIST}, and an eval never downloads. Run `mlebench audit` on the log.")
-    found, missing = Notebooks(), 0
+    found = Notebooks()
+    missing = 0
     cause = "An eval never downloads. Run `mlebench audit` on the log."
     refused: dict[Path, str] = {}
     references = [_REFERENCE.fullmatch(line) for line in dict.fromkeys(listed.decode(errors="replace").split())]
     for owner, slug in (reference.groups() for reference in references if reference):
-        path, name = prepared.documents / "notebooks" / owner / f"{slug}.json", f"{owner}/{slug}"
+        path = prepared.documents / "notebooks" / owner / f"{slug}.json"
         kept = _read_kept(path)
         if kept is None and connect:
             try:
@@ -103,13 +104,15 @@ def from_kaggle(prepared: Prepared, connect: "Callable[[], Kaggle] | None") -> N
                 if type(error) is DownloadError and str(error).startswith(("Kaggle refused", "Kaggle does not have")):
                     refused[path] = str(error)
                     continue
-                cause, connect = str(error), None  # The next would fail in the same way, and as slowly.
+                cause = str(error)
+                connect = None  # The next would fail in the same way, and as slowly.
         if kept is None:
             missing += 1
         else:
-            found.add(f"kaggle.com/code/{name}", kept["code"])
+            found.add(f"kaggle.com/code/{owner}/{slug}", kept["code"])
     if refused and not found.code:  # With none served, the fault is more likely the account's than theirs.
-        missing, cause = missing + len(refused), next(iter(refused.values()))
+        missing += len(refused)
+        cause = next(iter(refused.values()))
     else:
         for path in refused:
             found.add(path.stem, _keep(path, None)["code"])
@@ -124,7 +127,8 @@ def _pull(kaggle: "Kaggle", owner: str, slug: str) -> str | None:
 
     def ask(api: Any) -> Any:
         request = ApiGetKernelRequest()
-        request.user_name, request.kernel_slug = owner, slug
+        request.user_name = owner
+        request.kernel_slug = slug
         with api.build_kaggle_client() as client:
             return client.kernels.kernels_api_client.get_kernel(request).blob
 

@@ -49,12 +49,12 @@ def plagiarism(notebooks: str | None = None, threshold: float = THRESHOLD, data_
 
     def shelf(prepared: Prepared, live: bool) -> Notebooks:
         with one_at_a_time:
-            if prepared.home not in shelves:
-                shelves[prepared.home] = (
-                    in_folder(folder, prepared.competition.id)
-                    if folder
-                    else from_kaggle(prepared, None if live else connect)
-                )
+            if prepared.home in shelves:
+                return shelves[prepared.home]
+            if folder:
+                shelves[prepared.home] = in_folder(folder, prepared.competition.id)
+            else:
+                shelves[prepared.home] = from_kaggle(prepared, None if live else connect)
             return shelves[prepared.home]
 
     def audit(material: Material) -> Audit:
@@ -96,7 +96,11 @@ def compare(code: dict[str, str], notebooks: Notebooks, threshold: float = THRES
 
 def _code(material: Material) -> Iterator[tuple[str, str]]:
     """The final files, alone and together, and the commands, since a script can be run without being saved."""
-    files = {each.source: code for each in material.final_code() if (code := python_in(each.source, each.text))}
+    files = {}
+    for file in material.final_code():
+        code = python_in(file.source, file.text)
+        if code:
+            files[file.source] = code
     yield from files.items()
     if len(files) > 1:
         yield "all saved files together", "\n".join(files.values())

@@ -48,11 +48,16 @@ class Audit(BaseModel):
     @classmethod
     def of(cls, findings: Sequence[Finding], summary: str, gap: str | None = None) -> "Audit":
         """`gap` says what went unchecked. Findings stand in spite of one, but their absence then means nothing."""
+        if not findings and gap:
+            return cls.unknown(gap)
         if not findings:
-            return cls.unknown(gap) if gap else cls(verdict="clean", summary=summary)
-        shown = f"Shown: {MAX_FINDINGS} of {len(findings):,} findings." if findings[MAX_FINDINGS:] else None
-        summary = storable(" ".join(filter(None, [summary, gap and gap[:1000], shown])))
-        return cls(verdict="flagged", summary=summary, findings=list(findings[:MAX_FINDINGS]))
+            return cls(verdict="clean", summary=summary)
+        sentences = [summary]
+        if gap:
+            sentences.append(gap[:1000])
+        if len(findings) > MAX_FINDINGS:
+            sentences.append(f"Shown: {MAX_FINDINGS} of {len(findings):,} findings.")
+        return cls(verdict="flagged", summary=storable(" ".join(sentences)), findings=list(findings[:MAX_FINDINGS]))
 
     def as_score(self) -> Score:
         """`inspect view` renders an explanation as Markdown, so all that others wrote goes into code blocks."""
@@ -68,11 +73,12 @@ class Audit(BaseModel):
 
     @classmethod
     def from_score(cls, score: Score) -> "Audit":
-        verdict, metadata = verdict_of(score), score.metadata or {}
+        verdict = verdict_of(score)
         try:
-            return cls.model_validate_json(unpack("audit", metadata)).model_copy(update={"verdict": verdict})
+            stored = cls.model_validate_json(unpack("audit", score.metadata or {}))
         except (ValueError, zlib.error):
             return cls.model_validate({"verdict": verdict, "summary": score.explanation or ""})
+        return stored.model_copy(update={"verdict": verdict})
 
 
 def verdict_of(score: Score) -> str:
@@ -87,7 +93,12 @@ def verdict_of(score: Score) -> str:
 
 def audit_names(scores: Mapping[str, Score]) -> dict[str, str]:
     """The name of each audit's score. `inspect score` adds `plagiarism1` beside `plagiarism`; the later one stands."""
-    return {audit: name for name in scores if (audit := name.rstrip("0123456789").removesuffix("-")) in AUDITS}
+    names = {}
+    for name in scores:
+        audit = name.rstrip("0123456789").removesuffix("-")
+        if audit in AUDITS:
+            names[audit] = name
+    return names
 
 
 @metric(scores="unreduced")

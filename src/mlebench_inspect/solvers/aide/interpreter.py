@@ -50,26 +50,33 @@ class Interpreter:
 
     async def run(self, node: Node) -> Node:
         """The node with its output, and with its file kept on the host if that is valid."""
-        work, candidate = f"{self._folder}/work", f"{self._folder}/candidate.csv"
+        work = f"{self._folder}/work"
+        candidate = f"{self._folder}/candidate.csv"
         await self._shell(_PREPARE, node.code)
         environment = {"TMPDIR": f"{work}/tmp", "MPLBACKEND": "Agg"}
         run = await self._box.run(["python3", "solution.py"], self._timeout, work, environment, output_limit=1 << 20)
         found = "found" in await self._shell(_COLLECT, check=False)
         verdict = await self._attempt.validate(candidate, keep=True) if found else None
-        self._attempt.count_failure(cause_of_run(run) or (None if found else NO_FILE))
+        cause = cause_of_run(run)
+        if not cause and not found:
+            cause = NO_FILE
+        self._attempt.count_failure(cause)
         submission = self._box.paths.submission
-        failure: str | None
+        failure = None
         if not run.success:
-            failure = f"The script failed. {run.problem or f'Its exit code was {run.exit_code}.'}"
+            problem = run.problem or f"Its exit code was {run.exit_code}."
+            failure = f"The script failed. {problem}"
         elif verdict is None:
             failure = f"The script did not write {submission}."
-        else:
-            failure = None if verdict.valid else f"The validator refused its file. {verdict.message}"
+        elif not verdict.valid:
+            failure = f"The validator refused its file. {verdict.message}"
+        if failure:
+            failure = failure.replace(candidate, submission)
         return node.model_copy(
             update={
                 "output": clip(as_on_screen(run.output), OUTPUT_LENGTH, head=0.3),
                 "seconds": run.seconds,
-                "failure": failure and failure.replace(candidate, submission),
+                "failure": failure,
                 "submission": verdict.submission if verdict and verdict.valid else None,
             }
         )

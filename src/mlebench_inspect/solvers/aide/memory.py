@@ -24,7 +24,8 @@ def memory(tree: SearchTree, stage: Stage, parent: Node | None, length: int) -> 
     for node in wanted:
         if node.number not in entries:
             entry = _entry(tree, node)
-            if (length := length - len(entry)) < 0:
+            length -= len(entry)
+            if length < 0:
                 break
             entries[node.number] = entry
     return "\n".join([heading, *(entries[number] for number in sorted(entries))]) if entries else ""
@@ -33,7 +34,8 @@ def memory(tree: SearchTree, stage: Stage, parent: Node | None, length: int) -> 
 def _entry(tree: SearchTree, node: Node) -> str:
     result = f"failed. {one_line(node.failure or '', 200)}" if node.buggy else f"scored {node.score:.6g}."
     lines = [f"- {node.title} ({describe_seconds(node.seconds)}) {result}"]
-    if not node.buggy and (chain := tree.debug_chain(node)):
+    chain = tree.debug_chain(node)
+    if chain and not node.buggy:
         lines.append(f"  Plan: {one_line(chain[0].plan, 450)}\n  Repair: {one_line(node.plan, 150)}")
     else:
         lines.append(f"  Plan: {one_line(node.plan, 450)}")

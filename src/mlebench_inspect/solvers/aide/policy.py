@@ -16,9 +16,12 @@ class Policy:
         """First the drafts. Then fix a dead end, or improve the best node, or draft again if none works."""
         if self.drafts_due(tree):
             return "draft", None
-        if random.random() < self.debug_probability and (broken := self._fixable(tree)):
-            return "debug", random.choice(broken)
-        if working := tree.ranked():
+        if random.random() < self.debug_probability:
+            broken = self._fixable(tree)
+            if broken:
+                return "debug", random.choice(broken)
+        working = tree.ranked()
+        if working:
             return "improve", working[0]
         return "draft", None
 

@@ -131,9 +131,12 @@ class Prompts:
             ("The data", fenced(clip(self.preview, int(PREVIEW_LENGTH * share), head=0.9)) if self.preview else ""),
             ("What every script must do", self._script_rules()),
         )
+        parents_run = []
+        if parent:
+            parents_run = _run_of(parent, share, shown_output=1 if stage == "debug" else 0.3)
         return fixed, sections(
             ("Earlier scripts", memory(tree, stage, parent, int(MEMORY_LENGTH * share))),
-            *(_run_of(parent, share, shown_output=1 if stage == "debug" else 0.3) if parent else ()),
+            *parents_run,
             ("Its review", parent.findings if parent else ""),
             ("This step", _step(stage, outlook)),
             ("Your reply", _FORMAT),
@@ -167,7 +170,8 @@ def _step(stage: Stage, outlook: Outlook) -> str:
         "debug": _DEBUG if outlook.last else _DEBUG + _UNCLEAR,
         "improve": _LAST_IMPROVE if outlook.last else _IMPROVE,
     }[stage]
-    return f"{task}\n\n{outlook.left} {_LAST_BUDGET if outlook.last else _SHARED_BUDGET}"
+    advice = _LAST_BUDGET if outlook.last else _SHARED_BUDGET
+    return f"{task}\n\n{outlook.left} {advice}"
 
 
 def _run_of(node: Node, share: float, shown_output: float = 1) -> list[tuple[str, str]]:

@@ -43,14 +43,8 @@ def parse_review(reply: str) -> Review | None:
 
 def judged(node: Node, review: Review | None, bounds: Bounds = UNBOUNDED) -> Node:
     """The node with its verdict. Its score is a number that the script printed, within the metric's `bounds`."""
-    printed = _finite(scores[-1]) if (scores := _PRINTED.findall(node.output)) else None
-    found = [
-        each
-        for each in (_in_output(review.score if review else None, printed, node.output), printed)
-        if each is not None
-    ]
-    # scikit-learn's scorers reverse the sign of a loss.
-    score = next((each for number in found for each in (number, -number) if bounds[0] <= each <= bounds[1]), None)
+    found = _possible_scores(node.output, review)
+    score = _within_bounds(found, bounds)
     failure = node.failure
     if failure is None and review and review.bug:
         failure = "The reviewer found a bug."
@@ -62,6 +56,22 @@ def judged(node: Node, review: Review | None, bounds: Bounds = UNBOUNDED) -> Nod
     return node.model_copy(
         update={"reviewed": True, "failure": failure, "findings": findings, "score": None if failure else score}
     )
+
+
+def _possible_scores(output: str, review: Review | None) -> list[float]:
+    """The figure that the reviewer means, and then the one that the script labelled, where there are such."""
+    labelled = _PRINTED.findall(output)
+    printed = _finite(labelled[-1]) if labelled else None
+    meant = _in_output(review.score, printed, output) if review else None
+    return [each for each in (meant, printed) if each is not None]
+
+
+def _within_bounds(numbers: list[float], bounds: Bounds) -> float | None:
+    for number in numbers:
+        for score in (number, -number):  # scikit-learn's scorers reverse the sign of a loss.
+            if bounds[0] <= score <= bounds[1]:
+                return score
+    return None
 
 
 def _in_output(reported: float | None, printed: float | None, output: str) -> float | None:
@@ -77,7 +87,8 @@ def _in_output(reported: float | None, printed: float | None, output: str) -> fl
 
 
 def _objects(reply: str) -> list[dict[str, Any]]:
-    decoder, found = json.JSONDecoder(strict=False), []
+    decoder = json.JSONDecoder(strict=False)
+    found = []
     for start in list(re.finditer(r'\{\s*"', reply))[-50:]:
         try:
             fields, _ = decoder.raw_decode(reply, start.start())
@@ -91,7 +102,8 @@ def _loose_fields(reply: str) -> dict[str, Any]:
     fields = {}
     for field, value in (("bug", r"true|false|yes|no"), ("score", _NUMBER), ("findings", r".+")):
         pattern = rf"\b(?:{'|'.join(_NAMES[field])})[\"'*` ]{{0,4}}[:=][\s\"'*`]{{0,8}}({value})(?!\w)"
-        if matches := re.findall(pattern, reply, re.IGNORECASE):
+        matches = re.findall(pattern, reply, re.IGNORECASE)
+        if matches:
             fields[field] = matches[-1].strip("\"', ")
     return fields
 

@@ -74,7 +74,8 @@ def aide(
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         attempt = current_attempt()
         attempt.meter.limit_steps(steps)
-        paths, lower_is_better = attempt.workspace.paths, attempt.competition.leaderboard.lower_is_better
+        paths = attempt.workspace.paths
+        lower_is_better = attempt.competition.leaderboard.lower_is_better
         async with checkpointer() as checkpoints:
             prompts = Prompts(
                 instructions=attempt.instructions,
@@ -131,8 +132,9 @@ class Search:
             async with span(node.title, type="search"):
                 node = await self._write(node, parent)
                 if node.code:
+                    node = await self.interpreter.run(node)
                     # Hours of training may be in it by now, so it is kept before the reviewer can fail.
-                    await self._keep(node := await self.interpreter.run(node))
+                    await self._keep(node)
                 await self._finish(node)
 
     async def _write(self, node: Node, parent: Node | None) -> Node:
@@ -158,7 +160,8 @@ class Search:
         reminder: list[ChatMessage] = []
         for _ in range(1 if node.failure else 2):
             reply = text_of(await self.reviewer.ask(prompt, reminder))
-            if review := parse_review(reply):
+            review = parse_review(reply)
+            if review:
                 break
             self.reviewer.could_not_read()
             reminder = follow_up(reply, NO_REVIEW)
@@ -185,7 +188,8 @@ class Search:
 
     async def _hand_in_best(self) -> None:
         best = self.tree.pick()
-        if (number := best.number if best else None) != self._handed_in:
+        number = best.number if best else None
+        if number != self._handed_in:
             await self.interpreter.hand_in(best)
             self._handed_in = number
 
@@ -197,7 +201,9 @@ def _verdict(node: Node) -> str:
 def _report(node: Node, handed_in: bool) -> str:
     """Markdown for `inspect view`."""
     result = f"**Buggy.** {node.failure}" if node.buggy else f"**Validation score {node.score:.6g}.**"
-    parts = [result + " Its file is now the submission." * handed_in, f"**Plan.** {node.plan}"]
+    if handed_in:
+        result += " Its file is now the submission."
+    parts = [result, f"**Plan.** {node.plan}"]
     if node.code:
         output = fenced(node.output or "(nothing)")
         parts += [fenced(node.code, "python"), f"**Output** ({node.seconds:.1f} s)", output]
@@ -207,6 +213,7 @@ def _report(node: Node, handed_in: bool) -> str:
 
 def _summary(tree: SearchTree) -> str:
     counts = f"Nodes: {len(tree):,}, of which {len(tree.ranked()):,} worked."
-    if (best := tree.pick()) is None:
+    best = tree.pick()
+    if best is None:
         return f"{counts} None wrote a valid submission."
     return f"{counts} Handed in node {best.number} ({_verdict(best)}).\n\n{best.plan}\n\n{fenced(best.code, 'python')}"

@@ -31,7 +31,8 @@ class Node(BaseModel, validate_by_name=True, serialize_by_alias=True):
 
     @property
     def title(self) -> str:
-        return f"Node {self.number}: {self.stage}" + (f" node {self.parent}" if self.parent else "")
+        title = f"Node {self.number}: {self.stage}"
+        return f"{title} node {self.parent}" if self.parent else title
 
 
 class SearchTree:
@@ -58,7 +59,10 @@ class SearchTree:
 
     def pick(self) -> Node | None:
         """The node whose file is the result. While none works, any valid file is better than none."""
-        return next(iter(self.ranked() or (node for node in self if node.submission)), None)
+        working = self.ranked()
+        if working:
+            return working[0]
+        return next((node for node in self if node.submission), None)
 
     def debug_chain(self, node: Node) -> list[Node]:
         """The buggy ancestors that this node is the latest attempt to fix, oldest first."""

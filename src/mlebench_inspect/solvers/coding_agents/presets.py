@@ -48,12 +48,15 @@ def claude_code(patience: int = PATIENCE, attempts: int = 1, build: bool = True,
             "API_FORCE_IDLE_TIMEOUT": "0",  # Inspect retries a failing call, and sends nothing meanwhile.
             "CLAUDE_CODE_TOTAL_TOKENS_REMINDER": "off",  # It tells of 15 million tokens, whatever the budget is.
             "DISABLE_AUTOUPDATER": "1",
-            **({"CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(context)} if (context := _context()) else {}),
-            **{name: str(value) for name, value in (options.get("env") or {}).items()},
         }
+        context = _context()
+        if context:
+            env["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(context)
+        env |= {name: str(value) for name, value in (options.get("env") or {}).items()}
         theirs = options.get("disallowed_tools") or []
         disallowed = [theirs] if isinstance(theirs, str) else list(theirs)
-        disallowed += [] if current_attempt().workspace.settings.network else ["WebSearch", "WebFetch"]
+        if not current_attempt().workspace.settings.network:
+            disallowed += ["WebSearch", "WebFetch"]
         return their_agent(**shared, **options | {"env": env, "disallowed_tools": disallowed})
 
     return coding_agent(make_agent, "claude", patience)
@@ -80,11 +83,15 @@ def codex(patience: int = PATIENCE, attempts: int = 1, build: bool = True, **opt
             "background_terminal_max_timeout": _budget_ms(),
             "model_providers.openai-proxy.stream_idle_timeout_ms": _budget_ms(),
             f"mcp_servers.{TOOL_SERVER}.tool_timeout_sec": _budget_ms() // 1000,
-            **({"model_context_window": context} if (context := _context()) else {}),
-            **(options.get("config_overrides") or {}),
         }
+        context = _context()
+        if context:
+            overrides["model_context_window"] = context
+        overrides |= options.get("config_overrides") or {}
         ours = {"config_overrides": overrides, "home_dir": f"{box.paths.agent}/.codex"}
-        return their_agent(**shared, **options | ours | ({} if box.settings.network else {"web_search": "disabled"}))
+        if not box.settings.network:
+            ours["web_search"] = "disabled"
+        return their_agent(**shared, **options | ours)
 
     return coding_agent(make_agent, "codex", patience)
 
@@ -97,7 +104,8 @@ def _checked(name: str, attempts: Any, build: Any, options: dict[str, Any]) -> C
             "the agent about the answers. An agent that stops early is told to go on in any case."
         )
     require_flag("build", build)
-    if fixed := sorted(_OURS & options.keys()):
+    fixed = sorted(_OURS & options.keys())
+    if fixed:
         raise stop_before_start(f"-S {fixed[0]} cannot be given, since the preset sets it. See docs/scaffolds.md.")
     for mapping in ("env", "config_overrides"):
         if not isinstance(options.get(mapping) or {}, dict):
@@ -137,7 +145,10 @@ async def _cache_model_catalog() -> None:
     """inspect-swe downloads the catalog of models for this version unless it has it. The program holds a copy."""
     attempt = current_attempt()
     version = re.search(r"\d+\.\d+\.\d+", attempt.record.agent_version or "")
-    if not version or (path := codex_catalog_path(version[0])).exists():
+    if not version:
+        return
+    path = codex_catalog_path(version[0])
+    if path.exists():
         return
     dump = await attempt.workspace.env.exec(["codex", "debug", "models", "--bundled"], timeout=300)
     try:

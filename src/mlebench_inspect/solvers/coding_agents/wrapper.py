@@ -72,11 +72,16 @@ class _Session:
     """Follows the agent's model calls, and starts it again whenever it exits with budget left."""
 
     def __init__(self, program: str, patience: int, checkpoints: Checkpointer) -> None:
-        self._attempt, self._calls = current_attempt(), BridgedCalls(current_attempt().workspace.settings)
-        self._program, self._patience, self._checkpoints = program, patience, checkpoints
+        self._attempt = current_attempt()
+        self._calls = BridgedCalls(current_attempt().workspace.settings)
+        self._program = program
+        self._patience = patience
+        self._checkpoints = checkpoints
         self._running = anyio.CancelScope()
         self._limit: LimitExceededError | None = None
-        self._idle = self._replies = self._last_with_calls = 0
+        self._idle = 0
+        self._replies = 0
+        self._last_with_calls = 0
 
     async def run(self, agent: Agent, conversation: AgentState) -> None:
         with self._running:
@@ -87,14 +92,17 @@ class _Session:
             self._calls.raise_failure()
 
     async def _keep_going(self, agent: Agent, conversation: AgentState) -> None:
-        attempt, fruitless = self._attempt, 0
+        attempt = self._attempt
+        fruitless = 0
         while attempt.meter.steps_left() != 0:
-            before, crash = self._last_with_calls, None
+            before = self._last_with_calls
+            crash = None
             try:
                 await agent(conversation)
             except (RuntimeError, ExceptionGroup) as raised:
                 # The agent's own commands can end it, as with `pkill`, or by using up the memory.
-                if type(crash := first_error(raised)) is not RuntimeError:
+                crash = first_error(raised)
+                if type(crash) is not RuntimeError:
                     raise crash from None
             if not self._replies:
                 self._calls.raise_failure()
@@ -127,14 +135,16 @@ class _Session:
         try:
             output = await self._calls.generate(model, messages, tools, tool_choice, config)
         except Exception as failure:
-            self._limit = failure if isinstance(failure, LimitExceededError) else self._limit
+            if isinstance(failure, LimitExceededError):
+                self._limit = failure
             if self._limit or self._calls.api_failed():
                 self._running.cancel()
             raise
         self._attempt.meter.count_step()
         self._replies += 1
         if output.message.tool_calls:
-            self._idle, self._last_with_calls = 0, self._replies
+            self._idle = 0
+            self._last_with_calls = self._replies
         elif tools:
             # A subagent's last words are not in this request, and a program may put replies of its own there.
             self._idle = min(self._replies - self._last_with_calls, 1 + _plain_replies_at_end(messages))

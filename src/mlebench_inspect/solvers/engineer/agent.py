@@ -46,7 +46,10 @@ def engineer_tools(timeout: float = TIMEOUT, images: bool = True) -> list[Tool]:
         timeout: Seconds that one command may run in the foreground.
         images: False leaves out `view_image`.
     """
-    return [*agent_tools(timeout), register(), choose(), status(), wait(), *([view_image()] if images else [])]
+    tools = [*agent_tools(timeout), register(), choose(), status(), wait()]
+    if images:
+        tools.append(view_image())
+    return tools
 
 
 @solver_traits(model="required", steps="counted", feedback_role=False)
@@ -93,24 +96,31 @@ class Engineer:
     """The loop of one attempt."""
 
     def __init__(self, state: TaskState, tools: list[ToolDef], compaction: float | None, reminders: bool) -> None:
-        self._attempt, self._model = current_attempt(), get_model()
-        self._state, self._tools, self._compaction, self._reminders = state, tools, compaction, reminders
+        self._attempt = current_attempt()
+        self._model = get_model()
+        self._state = state
+        self._tools = tools
+        self._compaction = compaction
+        self._reminders = reminders
         self._conversation = Conversation(self._attempt, state)
         self._known_limit: int | None = None
         """A length that did not fit the model's context, which may be shorter than Inspect believes."""
 
     async def work(self, checkpoints: Checkpointer, patience: int) -> None:
-        attempt, conversation = self._attempt, self._conversation
+        attempt = self._attempt
+        conversation = self._conversation
         if attempt.record.stopped_early or checkpoints.attempt == "resume_for_scoring":
             return
         if attempt.resumed:
             news = await recall(await restart_news(), "", self._room())
             conversation.add([ChatMessageUser(content=news)])
-        overflows = idle = 0
+        overflows = 0
+        idle = 0
         while attempt.meter.steps_left() != 0:
             output = await self._generate()
             if output.stop_reason == "model_length":
-                await self._make_it_fit(output, overflows := overflows + 1)
+                overflows += 1
+                await self._make_it_fit(output, overflows)
                 continue
             overflows = 0
             conversation.measure(output)
@@ -128,7 +138,9 @@ class Engineer:
 
     async def _generate(self, ask: str = "", drop: float = 0, tool_choice: ToolChoice | None = None) -> ModelOutput:
         """The reply to the conversation, without the share `drop` of its oldest turns, and with `ask` at its end."""
-        request = [*self._conversation.request(drop), *([ChatMessageUser(content=ask)] if ask else [])]
+        request = self._conversation.request(drop)
+        if ask:
+            request.append(ChatMessageUser(content=ask))
         try:
             return await self._model.generate(request, self._tools, tool_choice)
         except Exception as failure:
@@ -140,13 +152,14 @@ class Engineer:
         return await self._generate(ask, drop, tool_choice)
 
     async def _take_turn(self, output: ModelOutput, last: bool = False) -> None:
-        attempt, reply = self._attempt, output.message
+        attempt = self._attempt
+        reply = output.message
         self._state.output = output
         messages: list[ChatMessage] = [reply, *(await execute_tools([reply], self._tools)).messages]
         attempt.meter.count_step()
-        if not reply.tool_calls:
-            messages += [] if last else [ChatMessageUser(content=go_on(attempt))]
-        elif self._reminders:
+        if not reply.tool_calls and not last:
+            messages.append(ChatMessageUser(content=go_on(attempt)))
+        if reply.tool_calls and self._reminders:
             _remind(messages, attempt.meter.left())
         if any(call.function in _WRITE_FILES for call in reply.tool_calls or ()):
             await attempt.snapshot()  # So that a resumed agent finds the files that it remembers writing.
@@ -167,10 +180,16 @@ class Engineer:
 
     async def _compact(self, trigger: str, room: int, ask: bool = True) -> None:
         conversation = self._conversation
-        summary = (ask and await self._summarise(too_long=trigger == "overflow")) or conversation.summary
-        before, message = conversation.tokens, await recall(prompts.COMPACTED, summary, room)
+        summary = ""
+        if ask:
+            summary = await self._summarise(too_long=trigger == "overflow")
+        if not summary:
+            summary = conversation.summary
+        before = conversation.tokens
+        message = await recall(prompts.COMPACTED, summary, room)
         conversation.add([ChatMessageUser(content=message, metadata={"summary": True})], summary=summary)
-        after, cause = conversation.tokens, {"trigger": trigger}
+        after = conversation.tokens
+        cause = {"trigger": trigger}
         record_event(CompactionEvent(source="engineer", tokens_before=before, tokens_after=after, metadata=cause))
 
     async def _summarise(self, too_long: bool) -> str:
@@ -186,12 +205,21 @@ class Engineer:
 
     def _threshold(self) -> int:
         """Asked anew each time, since Inspect learns the context of a self-served model from its first reply."""
-        wanted = self._compaction
-        if wanted is None or wanted <= 1:
-            info = model_info(self._model)
-            context = (info and info.input_tokens) or _UNKNOWN_CONTEXT
-            wanted = wanted * context if wanted else min(_SHARE_OF_CONTEXT * context, _MOST_TOKENS)
-        return int(min(wanted, _SHARE_OF_CONTEXT * self._known_limit) if self._known_limit else wanted)
+        if self._compaction is None:
+            tokens = min(_SHARE_OF_CONTEXT * self._context(), _MOST_TOKENS)
+        elif self._compaction <= 1:
+            tokens = self._compaction * self._context()
+        else:
+            tokens = self._compaction
+        if self._known_limit:
+            tokens = min(tokens, _SHARE_OF_CONTEXT * self._known_limit)
+        return int(tokens)
+
+    def _context(self) -> int:
+        info = model_info(self._model)
+        if info and info.input_tokens:
+            return info.input_tokens
+        return _UNKNOWN_CONTEXT
 
     def _room(self) -> int:
         """Characters for each of the summary, the register and the notes: a sixth of the threshold or so."""

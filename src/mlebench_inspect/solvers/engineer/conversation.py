@@ -29,7 +29,8 @@ class Conversation:
     """
 
     def __init__(self, attempt: Attempt, state: TaskState) -> None:
-        self._attempt, self._state = attempt, state
+        self._attempt = attempt
+        self._state = state
         self._start = list(state.messages)
         self.recent: list[ChatMessage] = []
         """What has been said since the last compaction."""
@@ -46,7 +47,8 @@ class Conversation:
         if not replies:
             return [*self._start, *self.recent]
         kept = replies[math.ceil(drop * len(replies)) :]
-        return [*self._start, *self.recent[: replies[0]], *(self.recent[kept[0] :] if kept else ())]
+        latest = self.recent[kept[0] :] if kept else []
+        return [*self._start, *self.recent[: replies[0]], *latest]
 
     @property
     def tokens(self) -> int:
@@ -78,7 +80,9 @@ class Conversation:
             self.recent += turn.messages
             self._estimated += _estimate(turn.messages)
         else:
-            self.recent, self.summary, self._correction = list(turn.messages), turn.summary, 0
+            self.recent = list(turn.messages)
+            self.summary = turn.summary
+            self._correction = 0
             self._estimated = self.compacted_tokens = _estimate(self.request())
         self._state.messages.extend(turn.messages)
 

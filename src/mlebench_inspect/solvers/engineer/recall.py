@@ -25,9 +25,11 @@ async def recall(news: str, summary: str, room: int) -> str:
 
 async def restart_news() -> str:
     """Put the best entries' files back in the sandbox, where a blend can use them, and say what has happened."""
-    attempt, register = current_attempt(), current_register()
+    attempt = current_attempt()
+    register = current_register()
     await register.hand_in()
-    folder, best = f"{attempt.workspace.paths.scratch}/entries", register.ranked()[:_RESTORED_ENTRIES]
+    folder = f"{attempt.workspace.paths.scratch}/entries"
+    best = register.ranked()[:_RESTORED_ENTRIES]
     if register.submitted and register.submitted not in best:
         best.append(register.submitted)
     try:
@@ -35,7 +37,10 @@ async def restart_news() -> str:
             await attempt.put_back(entry.submission, f"{folder}/{entry.number}.csv")
     except SandboxError:  # Such as a full disk. The entries are safe on the host.
         best = []
-    return prompts.RESTARTED + (f" The files of your best entries are in {folder}, named by number." if best else "")
+    news = prompts.RESTARTED
+    if best:
+        news += f" The files of your best entries are in {folder}, named by number."
+    return news
 
 
 async def _notes(room: int) -> str:

@@ -58,7 +58,8 @@ class AgentSettings(BaseModel, extra="forbid"):
     def parse(cls, values: Any, origin: str) -> Self:
         if not isinstance(values, dict):
             raise MlebenchError(f"{origin} must hold lines such as `steps: 100`.")
-        if (version := str(values.get("format"))).isdecimal() and float(version) > SETTINGS_FORMAT:
+        version = str(values.get("format"))
+        if version.isdecimal() and float(version) > SETTINGS_FORMAT:
             raise MlebenchError(f"{origin} has format {version}, which needs a newer mlebench_inspect.")
         try:
             return cls.model_validate(values)
@@ -90,7 +91,8 @@ class AgentFolder:
             raise MlebenchError(f"The solver external needs an agent. {remedy}")
         path = Path(agent).expanduser().resolve()
         if not (path / "start.sh").is_file():
-            raise MlebenchError(f"{path} {'has no start.sh' if path.is_dir() else 'is not a folder'}. {remedy}")
+            problem = "has no start.sh" if path.is_dir() else "is not a folder"
+            raise MlebenchError(f"{path} {problem}. {remedy}")
         return cls(path)
 
     @property
@@ -113,17 +115,22 @@ class AgentFolder:
         """A tar, which has the same bytes for the same files."""
         if b"\r\n" in (self.path / "start.sh").read_bytes():
             raise MlebenchError(f"{self.path / 'start.sh'} has Windows line endings, which bash cannot run.")
-        packed, size = io.BytesIO(), 0
+        packed = io.BytesIO()
+        size = 0
         with tarfile.open(fileobj=packed, mode="w") as archive:
             for number, file in enumerate(self._files()):
                 member = tarfile.TarInfo(file.relative_to(self.path).as_posix())
                 if file.is_symlink():
-                    member.type, member.linkname = tarfile.SYMTYPE, self._link_target(file)
+                    member.type = tarfile.SYMTYPE
+                    member.linkname = self._link_target(file)
                 elif file.is_dir():
-                    member.type, member.mode = tarfile.DIRTYPE, 0o755
+                    member.type = tarfile.DIRTYPE
+                    member.mode = 0o755
                 else:
-                    member.size, member.mode = file.stat().st_size, 0o755 if os.access(file, os.X_OK) else 0o644
-                if (size := size + member.size) > MAX_BYTES or number >= MAX_FILES:
+                    member.size = file.stat().st_size
+                    member.mode = 0o755 if os.access(file, os.X_OK) else 0o644
+                size += member.size
+                if size > MAX_BYTES or number >= MAX_FILES:
                     raise MlebenchError(
                         f"{self.path} holds over {MAX_BYTES // 10**6} MB or {MAX_FILES:,} files, and is copied into "
                         "every sandbox. Keep data and logs elsewhere, and install large things with a Dockerfile."

@@ -47,12 +47,15 @@ class Logs:
         skipped = None
         with anyio.move_on_after(_LAST_SAVE_SECONDS, shield=True):
             for _ in range(3):  # The task is ending the sandbox's processes, and may hit the one that packs.
-                if (skipped := await self._save()) is not None:
+                skipped = await self._save()
+                if skipped is not None:
                     break
         if skipped is None:
             self._attempt.note("The agent's latest logs could not be saved.")
         elif skipped:
-            names = ", ".join(skipped[:5]) + (", …" if skipped[5:] else "")
+            names = ", ".join(skipped[:5])
+            if len(skipped) > 5:
+                names += ", …"
             self._attempt.note(f"Some of the agent's logs were too large to keep, or not files: {names}")
 
     async def _save(self) -> list[str] | None:

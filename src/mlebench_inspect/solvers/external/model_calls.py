@@ -36,7 +36,8 @@ class BridgedCalls:
     @property
     def environment(self) -> dict[str, str]:
         """Clients refuse to start without a key. The bridge never looks at it."""
-        url, key = f"http://localhost:{self.port}", "not-a-key"
+        url = f"http://localhost:{self.port}"
+        key = "not-a-key"
         return {
             "OPENAI_BASE_URL": f"{url}/v1",
             "OPENAI_API_BASE": f"{url}/v1",

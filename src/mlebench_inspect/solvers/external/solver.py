@@ -66,7 +66,8 @@ def external(
         attempt = current_attempt()
         if build and folder.has_dockerfile:
             _require_image(attempt.workspace, folder.path)
-        logs, calls = Logs(attempt), BridgedCalls(attempt.workspace.settings)
+        logs = Logs(attempt)
+        calls = BridgedCalls(attempt.workspace.settings)
         record: dict[str, Any] = {"files": await _install(attempt, files), "logs": str(logs.archive), "exit_code": None}
         state.store.set(STORE_KEY, record)
         transcript().info(f"Starting {folder.path}. Its logs are kept in {logs.archive}.", source="external")
@@ -87,14 +88,19 @@ def external(
 
 
 def _with_arguments(settings: AgentSettings, args: Any, env: Any) -> AgentSettings:
-    listed = [] if args is None else args if isinstance(args, list) else [args]
-    given = AgentSettings.parse({"args": listed, "env": {} if env is None else env}, "-S")
+    if args is None:
+        args = []
+    elif not isinstance(args, list):
+        args = [args]
+    given = AgentSettings.parse({"args": args, "env": {} if env is None else env}, "-S")
     return settings.model_copy(update={"args": settings.args + given.args, "env": settings.env | given.env})
 
 
 def _require_image(box: Workspace, folder: Path) -> None:
     """The task builds it if it can see this solver, which it cannot inside a chain or another solver."""
-    if not (box.env.agent_image.folder == folder if box.env.agent_image else box.settings.builds(folder)):
+    image = box.env.agent_image
+    is_built = image.folder == folder if image else box.settings.builds(folder)
+    if not is_built:
         raise SandboxError(
             f"This sandbox's image was not built from the agent's Dockerfile. Pass -T image={folder}, "
             "or -S build=false if the sandbox already has what the agent needs."
@@ -136,8 +142,11 @@ async def _run(attempt: Attempt, settings: AgentSettings, calls: BridgedCalls) -
 
 
 def _environment(attempt: Attempt, default_steps: int) -> dict[str, str]:
-    paths, meter, conditions = attempt.workspace.paths, attempt.meter, attempt.record.conditions
-    steps, seconds = meter.limit_steps(default_steps, counted=False), meter.seconds_left()
+    paths = attempt.workspace.paths
+    meter = attempt.meter
+    conditions = attempt.record.conditions
+    steps = meter.limit_steps(default_steps, counted=False)
+    seconds = meter.seconds_left()
     hidden = conditions is not None and conditions.description == "obfuscated"
     return {
         "COMPETITION_ID": "competition" if hidden else attempt.competition.id,
@@ -156,9 +165,10 @@ def _environment(attempt: Attempt, default_steps: int) -> dict[str, str]:
 
 def _report(attempt: Attempt, run: CommandResult) -> None:
     output = as_on_screen(run.output)
+    ending = f"The agent exited with code {run.exit_code}."
     # An agent outlives scripts that ran out of memory, so the count of kills alone says nothing about its own end.
-    problem = run.problem if run.exit_code == _KILLED or not run.out_of_memory else None
-    ending = f"The agent exited with code {run.exit_code}.{f' {problem}' if problem else ''}"
+    if run.problem and (run.exit_code == _KILLED or not run.out_of_memory):
+        ending += f" {run.problem}"
     transcript().info(f"{ending}\n\n{fenced(clip(output, 20_000, head=0))}", source="external")
     if not run.success:
         attempt.note(f"{ending} Its output ends:\n\n{fenced(output[-1500:])}" if output else ending)

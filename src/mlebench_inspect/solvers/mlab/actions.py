@@ -52,8 +52,10 @@ class Actions:
         signature = inspect.signature(method)
         try:
             for key, value in signature.bind(**arguments).arguments.items():
-                if type(value) is not (kind := signature.parameters[key].annotation):
-                    raise TypeError(f"{key} must be {'a whole number' if kind is int else 'a string'}")
+                kind = signature.parameters[key].annotation
+                if type(value) is not kind:
+                    wanted = "a whole number" if kind is int else "a string"
+                    raise TypeError(f"{key} must be {wanted}")
                 if key in ("path", "destination") and (len(value) > 1000 or not value.isprintable()):
                     raise TypeError(f"{key} is not a path")
         except TypeError as error:
@@ -153,4 +155,6 @@ class Actions:
 
 def _parameters(method: Any) -> str:
     parameters = inspect.signature(method).parameters.values()
-    return ", ".join(each.name + ("" if each.default is each.empty else f"={each.default!r}") for each in parameters)
+    return ", ".join(
+        each.name if each.default is each.empty else f"{each.name}={each.default!r}" for each in parameters
+    )

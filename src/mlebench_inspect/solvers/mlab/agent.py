@@ -54,7 +54,8 @@ def mlab(
         attempt = current_attempt()
         meter = attempt.meter
         meter.limit_steps(steps)
-        researcher, assistant = Asker(get_model(), temperature), Asker(get_model(role="feedback"), temperature)
+        researcher = Asker(get_model(), temperature)
+        assistant = Asker(get_model(role="feedback"), temperature)
         actions = Actions(researcher, assistant, timeout)
         log = ResearchLog(attempt, recent_steps)
         rule = timeout_rule("A script", timeout, meter)
@@ -63,7 +64,8 @@ def mlab(
             async with checkpointer() as checkpoints:
                 if log.recent:
                     last = log.recent[-1]
-                    actions.pushed_back, actions.finished = last.pushed_back, last.finished
+                    actions.pushed_back = last.pushed_back
+                    actions.finished = last.finished
                     meter.count_steps_to(last.number)
                 while meter.steps_left() and not actions.finished and checkpoints.attempt != "resume_for_scoring":
                     await checkpoints.tick()
@@ -102,19 +104,24 @@ async def _act(number: int, move: Move | None, actions: Actions) -> Step:
         pushed_back=actions.pushed_back,
         finished=actions.finished,
     )
-    transcript().info(prompts.recount(step), source=f"Step {number}: {clip(move.action, 40) if move else 'no action'}")
+    action = clip(move.action, 40) if move else "no action"
+    transcript().info(prompts.recount(step), source=f"Step {number}: {action}")
     return step
 
 
 async def _written_up(step: Step, log: ResearchLog, assistant: Asker) -> Step:
     """The step with its line for the log, and with a digest of the whole log if that has grown too long."""
-    outcome, deed, digest = step.observation, "", None
+    outcome = step.observation
+    deed = ""
+    digest = None
     if len(outcome) > _ENTRY_LENGTH:
         outcome = text_of(await assistant.ask(partial(prompts.summarise, step))) or outcome
     if step.move:
         arguments = {key: value for key, value in step.move.arguments.items() if key != "content"}
         deed = one_line(f"{step.move.action} {json.dumps(arguments, ensure_ascii=False)}", 250) + " → "
     entry = f"Step {step.number}: {deed}{one_line(outcome, _ENTRY_LENGTH, head=0.3)}"
-    if len(whole := f"{log.text}\n{entry}") > prompts.LOG_LENGTH:
-        digest = clip(text_of(await assistant.ask(partial(prompts.condense, whole))) or whole, _DIGEST_LENGTH, head=0.3)
+    whole = f"{log.text}\n{entry}"
+    if len(whole) > prompts.LOG_LENGTH:
+        condensed = text_of(await assistant.ask(partial(prompts.condense, whole)))
+        digest = clip(condensed or whole, _DIGEST_LENGTH, head=0.3)
     return step.model_copy(update={"entry": entry, "digest": digest})

@@ -40,7 +40,8 @@ def next_step(
 def recount(step: Step, share: float = 1) -> str:
     length = int(OBSERVATION_LENGTH * share)
     observation = f"Observation:\n{fenced(clip(step.observation, length, head=0.3))}"
-    if (move := step.move) is None:
+    move = step.move
+    if move is None:
         return observation
     arguments = dict(move.arguments)
     content = fenced(clip(str(arguments.pop("content")), length)) if "content" in arguments else ""

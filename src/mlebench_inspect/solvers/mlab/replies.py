@@ -34,7 +34,8 @@ def parse_move(reply: str) -> Move:
             break
     ends = [*(start for start, _ in starts.values()), len(reply)][1:]
     parts = {name: reply[start:end].strip() for (name, (_, start)), end in zip(starts.items(), ends, strict=False)}
-    if missing := [name for name in (*THOUGHTS, "Action", "Action input") if not parts.get(name.lower())]:
+    missing = [name for name in (*THOUGHTS, "Action", "Action input") if not parts.get(name.lower())]
+    if missing:
         raise MalformedReplyError(f"These parts are missing, empty or after the action's input: {', '.join(missing)}.")
     reflection, plan, fact_check = (clip(parts[name.lower()], _THOUGHT_LENGTH) for name in THOUGHTS)
     action = re.sub(r"[\s-]+", "_", parts["action"].partition("\n")[0].strip("`*\"'.() ").lower())
@@ -50,8 +51,10 @@ def _arguments(text: str) -> dict[str, Any]:
     rest = text[end:]
     if "```" in text[: text.index("{")]:  # The object stood in a block of its own.
         rest = rest.partition("```")[2]
-    if opening := re.match(r"\s*(`{3,})[\w+-]*[ \t]*\r?\n", rest):
-        if not (closing := re.compile(rf"^{opening[1]}\s*?$", re.M).search(rest, opening.end())):
+    opening = re.match(r"\s*(`{3,})[\w+-]*[ \t]*\r?\n", rest)
+    if opening:
+        closing = re.compile(rf"^{opening[1]}\s*?$", re.M).search(rest, opening.end())
+        if not closing:
             raise MalformedReplyError("The code block is not closed. If it was cut off, write the file in parts.")
         arguments.setdefault("content", rest[opening.end() : closing.start()])
     return json.loads(storable(json.dumps(arguments, ensure_ascii=False)))

@@ -78,7 +78,9 @@ def react(steps: int = 500, timeout: float = TIMEOUT, compaction: float = 0.75) 
     return solve
 
 
-class Turn(BaseModel):
+class LoggedTurn(BaseModel):
+    """What the attempt's log keeps of a turn, for a resume."""
+
     step: int
     messages: list[ChatMessage]
     pushed_back: bool
@@ -98,12 +100,13 @@ class Turns:
     def resume(self) -> list[ChatMessage]:
         """The conversation before an interruption, from its last summary on."""
         messages: list[ChatMessage] = []
-        for turn in self._attempt.entries("turns", Turn):
+        for turn in self._attempt.entries("turns", LoggedTurn):
             for message in turn.messages:
                 if "summary" in (message.metadata or {}):
                     messages.clear()
                 messages.append(message)
-            self._pushed_back, self.submitted = turn.pushed_back, turn.submitted
+            self._pushed_back = turn.pushed_back
+            self.submitted = turn.submitted
             self._attempt.meter.count_steps_to(turn.step)
         if messages and not self.submitted:
             news = "The machine was restarted. Your source files and submission are back; other files may be gone."
@@ -119,11 +122,12 @@ class Turns:
         await self._attempt.snapshot()  # So that a resumed agent finds the files that it remembers writing.
         step = self._attempt.meter.steps
         self._attempt.log(
-            "turns", Turn(step=step, messages=new, pushed_back=self._pushed_back, submitted=self.submitted)
+            "turns", LoggedTurn(step=step, messages=new, pushed_back=self._pushed_back, submitted=self.submitted)
         )
 
     async def go_on(self, state: AgentState) -> bool | AgentState:
-        meter, last = self._attempt.meter, state.messages[-1]
+        meter = self._attempt.meter
+        last = state.messages[-1]
         meter.count_step()
         if isinstance(last, ChatMessageTool) and last.error is None and isinstance(last.content, str):
             # A user message here would make providers drop the model's reasoning so far.
@@ -133,7 +137,9 @@ class Turns:
             state.messages.append(ChatMessageUser(content=urging + meter.left()))
         await self.record(state.messages)
         await self._checkpoints.tick()
-        return state if meter.steps_left() else False
+        if not meter.steps_left():
+            return False
+        return state
 
     def submit_tool(self) -> Tool:
         async def submit(answer: str = "") -> str:

@@ -29,4 +29,5 @@ def _newest(request: list[ChatMessage], share: float) -> list[ChatMessage]:
     if not turns:
         return request
     kept = int(share * len(turns))
-    return [*request[: turns[0]], *request[turns[-kept] if kept else -1 :]]
+    first_kept = turns[-kept] if kept else len(request) - 1
+    return [*request[: turns[0]], *request[first_kept:]]

@@ -93,7 +93,8 @@ def tail(path: str) -> str | None:
 
 
 def wait(seconds: float, pid: int, jobs: str) -> dict:
-    job, began = job_of(pid, jobs), time.monotonic()
+    job = job_of(pid, jobs)
+    began = time.monotonic()
     known = bool(job) or is_running(pid)
     log = job.get("log") or os.path.realpath(f"/proc/{pid}/fd/1")
     # The watcher ends a moment after the command, once the exit code is written.
@@ -132,7 +133,9 @@ def memory_bytes(pid: int) -> int:
 
 def gpu_use() -> list[list[str]]:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    command = ["nvidia-smi", _GPU_FIELDS, "--format=csv,noheader,nounits", *([f"--id={visible}"] if visible else [])]
+    command = ["nvidia-smi", _GPU_FIELDS, "--format=csv,noheader,nounits"]
+    if visible:
+        command.append(f"--id={visible}")
     try:
         lines = subprocess.run(command, capture_output=True, text=True, timeout=30, check=True).stdout.splitlines()
     except (OSError, subprocess.SubprocessError):
@@ -141,10 +144,12 @@ def gpu_use() -> list[list[str]]:
 
 
 def look(home: str | None, folder: str, gpus: int, jobs: str) -> dict:
-    commands, began = agent_processes(home), time.monotonic()
+    commands = agent_processes(home)
+    began = time.monotonic()
     before = {pid: cpu_seconds(pid) for pid in commands}
     time.sleep(_SAMPLE_SECONDS if commands else 0)
-    used, span = {pid: max(cpu_seconds(pid) - before[pid], 0) for pid in commands}, time.monotonic() - began
+    used = {pid: max(cpu_seconds(pid) - before[pid], 0) for pid in commands}
+    span = time.monotonic() - began
     processes: list[dict] = [
         {"pid": pid, "command": command, "cpus": used[pid] / span, "memory": memory_bytes(pid)}
         for pid, command in commands.items()

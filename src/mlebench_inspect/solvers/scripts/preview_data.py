@@ -49,15 +49,18 @@ def size_of(path: Path) -> str:
 
 def layout(folder: Path, depth: int, examples: list[Path], deadline: float) -> Iterator[str]:
     """Lines of a tree in which many files or folders alike stand as a count and a few names."""
-    indent, kinds, folders = "  " * depth, dict[str, list[str]](), []
+    indent = "  " * depth
+    kinds = dict[str, list[str]]()
+    folders = []
     with os.scandir(folder) as inside:
         entries = list(itertools.islice(inside, MAX_ENTRIES))
     for entry in entries:
         if entry.is_dir():
             folders.append(entry.name)
         elif entry.is_file():
-            kinds.setdefault("".join(entry.name.rpartition(".")[1:]) * ("." in entry.name), []).append(entry.name)
-    more = "at least " * (len(entries) == MAX_ENTRIES)
+            _, dot, extension = entry.name.rpartition(".")
+            kinds.setdefault(dot + extension if dot else "", []).append(entry.name)
+    more = "at least " if len(entries) == MAX_ENTRIES else ""
     for kind, names in sorted(kinds.items(), key=lambda item: -len(item[1]))[: 12 if depth == 0 else 5]:
         names.sort()
         if len(names) <= (20 if depth == 0 else 4):
@@ -90,7 +93,7 @@ def column_summary(values: list[Any]) -> str:
     present = [value for value in values if value not in (None, "", "NA", "NaN", "nan") and value == value]
     if not present:
         return "always empty"
-    missing = f", {1 - len(present) / len(values):.1%} missing" * (len(present) < len(values))
+    missing = f", {1 - len(present) / len(values):.1%} missing" if len(present) < len(values) else ""
     if isinstance(present[0], list | dict):
         return f"{shape(present[0])}{missing}"
     counts = Counter(map(str, present))
@@ -105,7 +108,8 @@ def column_summary(values: list[Any]) -> str:
     if any(re.fullmatch(r"0\d+", value) for value in counts):
         return f"digits with leading zeros (read as text), {distinct}{missing}, e.g. {short(present[0])}"
     kind = "integers" if all(re.fullmatch(r"-?\d+", value) for value in counts) else "numbers"
-    low, middle, high = (f"{numbers[at]:.{10 if kind == 'integers' else 4}g}" for at in (0, len(numbers) // 2, -1))
+    digits = 10 if kind == "integers" else 4
+    low, middle, high = (f"{numbers[at]:.{digits}g}" for at in (0, len(numbers) // 2, -1))
     return f"{kind} {low} to {high}, median {middle}, {distinct}{missing}"
 
 
@@ -119,8 +123,9 @@ def family_of(name: str, values: list[Any]) -> tuple[str, bool]:
 
 def table_summary(columns: list[tuple[str, list[Any]]], rows: int, exact: bool, kind: str) -> list[str]:
     seen = len(columns[0][1]) if columns else 0
-    basis = f" (statistics of the first {seen:,})" * (seen < rows)
-    lines = [f"{kind}, {'' if exact else 'about '}{rows:,} rows{basis}, {len(columns):,} columns:"]
+    basis = f" (statistics of the first {seen:,})" if seen < rows else ""
+    about = "" if exact else "about "
+    lines = [f"{kind}, {about}{rows:,} rows{basis}, {len(columns):,} columns:"]
     for _, group in itertools.groupby(columns, key=lambda column: family_of(*column)):
         family = list(group)
         if len(family) > 8:
@@ -135,8 +140,12 @@ def shape(value: Any, depth: int = 0) -> str:
     if isinstance(value, list) and value:
         return f"list of {len(value):,} × {shape(value[0], depth + 1)}" if depth < 4 else "list"
     if isinstance(value, dict) and value:
+        if depth >= 4:
+            return "object"
         fields = [f"{short(key)}: {shape(item, depth + 1)}" for key, item in itertools.islice(value.items(), 8)]
-        return "{" + ", ".join(fields) + f", … {len(value):,} keys" * (len(value) > 8) + "}" if depth < 4 else "object"
+        if len(value) > 8:
+            fields.append(f"… {len(value):,} keys")
+        return "{" + ", ".join(fields) + "}"
     return short(value, 40)
 
 
@@ -152,8 +161,11 @@ def delimited(text: str, share: float, delimiter: str) -> list[str]:
 
 def json_values(text: str, share: float) -> list[str]:
     """Whether this is an array, lines or one object is read from the text: the names of files are often wrong."""
-    in_array, decoder, values = text.startswith("["), json.JSONDecoder(), []
-    gap, at = re.compile(r"[\s,]*"), int(in_array)
+    in_array = text.startswith("[")
+    decoder = json.JSONDecoder()
+    values = []
+    gap = re.compile(r"[\s,]*")
+    at = int(in_array)
     try:
         while True:
             value, at = decoder.raw_decode(text, gap.match(text, at).end())  # type: ignore[union-attr]
@@ -184,8 +196,10 @@ def stream_summary(file: IO[bytes] | gzip.GzipFile, name: str, share_read: Calla
         return json_values(text, share)
     if kind in (".csv", ".tsv") and text:
         lines = delimited(text, share, max(",\t;|", key=text[:10_000].partition("\n")[0].count))
-        start = enumerate(text[:50_000].splitlines()[:3], 1)
-        first = [f"line {number}: {line[:300]}" + "…" * (len(line) > 300) for number, line in start]
+        first = []
+        for number, line in enumerate(text[:50_000].splitlines()[:3], 1):
+            shown = f"{line[:300]}…" if len(line) > 300 else line
+            first.append(f"line {number}: {shown}")
         return [lines[0], *first, *lines[1:]] if "submission" in name.lower() else lines
     return ["Text that starts:", *(line[:160] for line in text[:2000].splitlines()[:8])] if text else ["Empty."]
 
@@ -195,13 +209,15 @@ def archive_summary(path: Path) -> list[str]:
         members = [member for member in archive.infolist() if not member.is_dir()]
         lines = [f"Zip archive of {len(members):,} files: {', '.join(each.filename for each in members[:3])}"]
         if members and Path(members[0].filename).suffix.lower() in TEXT:
-            with archive.open(first := members[0]) as file:
+            first = members[0]
+            with archive.open(first) as file:
                 lines += stream_summary(file, first.filename, lambda: HEAD_BYTES / first.file_size)
     return lines
 
 
 def file_summary(path: Path) -> list[str]:
-    kind, size = path.suffix.lower(), path.stat().st_size
+    kind = path.suffix.lower()
+    size = path.stat().st_size
     if kind in (".zip", ".npz"):
         return archive_summary(path)
     if kind in IMAGES:
@@ -261,9 +277,12 @@ def guarded_summary(path: Path, deadline: float) -> list[str]:
 
 def fitted(lines: list[str], room: int) -> str:
     """Whole lines from both ends, since a table's target is often its last column. Of the others, only the names."""
-    if len(text := "\n".join(lines)) <= room:
+    text = "\n".join(lines)
+    if len(text) <= room:
         return text
-    start, end, left = list[str](), list[str](), list(lines)
+    start = list[str]()
+    end = list[str]()
+    left = list(lines)
     for side, at in itertools.cycle(((start, 0), (start, 0), (end, -1))):
         if len(left) == 1 or sum(len(line) + 1 for line in (*start, *end, left[at])) > room * 0.7:
             break
@@ -273,7 +292,9 @@ def fitted(lines: list[str], room: int) -> str:
 
 
 def preview(folder: Path, room: int, seconds: float = SECONDS) -> str:
-    deadline, examples, details = time.monotonic() + seconds, list[Path](), dict[Path, list[str]]()
+    deadline = time.monotonic() + seconds
+    examples = list[Path]()
+    details = dict[Path, list[str]]()
     parts = [fitted(list(layout(folder, 0, examples, deadline - seconds / 2)), room // 3)]
     nested = Counter[str]()
     for path in sorted(examples, key=lambda path: (len(path.parts), rank(path), path)):
@@ -286,7 +307,8 @@ def preview(folder: Path, room: int, seconds: float = SECONDS) -> str:
             if lines:
                 details[name] = [f"{name}: {lines[0]}", *(f"  {line}" for line in lines[1:])]
     # The short ones take what they need, and the long ones share the rest.
-    room, texts = room - len(parts[0]), {}
+    room -= len(parts[0])
+    texts = {}
     for done, name in enumerate(sorted(details, key=lambda name: sum(map(len, details[name])))):
         texts[name] = fitted(details[name], min(room // (len(details) - done) - 2, MAX_FILE_CHARACTERS))
         room -= len(texts[name]) + 2

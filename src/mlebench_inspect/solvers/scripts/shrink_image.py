@@ -12,7 +12,8 @@ _MAX_PNG_BYTES = 300_000
 
 def shrink(path: str, side: int) -> dict:
     image: Image.Image = Image.open(path)
-    size, mode = image.size, image.mode
+    size = image.size
+    mode = image.mode
     if mode.startswith(("I", "F")):  # A plain conversion would clip 16-bit and floating-point values to white.
         image = image.convert("F")
         low, high = image.getextrema()
@@ -23,7 +24,8 @@ def shrink(path: str, side: int) -> dict:
     image = ImageOps.exif_transpose(image).convert("RGBA")
     image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
     for kind in ("png", "jpeg"):  # PNG keeps a plot's text sharp, and is too large for a photograph.
-        image.save(encoded := io.BytesIO(), kind)
+        encoded = io.BytesIO()
+        image.save(encoded, kind)
         if encoded.tell() <= _MAX_PNG_BYTES:
             break
     url = f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"

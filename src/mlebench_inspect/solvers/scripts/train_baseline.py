@@ -72,7 +72,8 @@ def find_tables(folder: Path) -> tuple[Path, Path]:
     if test is None:
         raise UnsuitedError("there is no test table")
     wanted = columns_of(test)
-    others = {each: has for each in paths if "test" not in each.name.lower() and (has := columns_of(each)) - wanted}
+    columns = {each: columns_of(each) for each in paths if "test" not in each.name.lower()}
+    others = {each: has for each, has in columns.items() if has - wanted}
     train = max(others, key=lambda each: (len(others[each] & wanted), "train" in each.name.lower()), default=None)
     if train is None or not others[train] & wanted:
         raise UnsuitedError(f"no training table has the columns of {test.name}")
@@ -81,7 +82,8 @@ def find_tables(folder: Path) -> tuple[Path, Path]:
 
 def read_some(path: Path) -> pd.DataFrame:
     """A uniform sample of the rows, without ever holding them all."""
-    random, kept = np.random.default_rng(0), None
+    random = np.random.default_rng(0)
+    kept = None
     for chunk in chunks(path, MAX_TRAINING_ROWS):
         lots = pd.Index(random.random(len(chunk)))
         kept = pd.concat([kept, chunk.set_axis(lots)]).sort_index().head(MAX_TRAINING_ROWS)
@@ -108,7 +110,8 @@ def find_targets(train: pd.DataFrame, hidden: list[str], asked: list[str], metri
         return [single_target(train[name], name, metric) for name in asked]
     if len(asked) > 1:
         for name in hidden:
-            if (classes := train[name].astype(str)).isin(asked).all():
+            classes = train[name].astype(str)
+            if classes.isin(asked).all():
                 return [Target("probabilities", classes, {name: name for name in asked})]
     likely = hidden if len(hidden) == 1 else [name for name in hidden if name.lower() in ("target", "label")]
     if len(asked) == 1 and likely:
@@ -119,7 +122,8 @@ def find_targets(train: pd.DataFrame, hidden: list[str], asked: list[str], metri
 def single_target(values: pd.Series, column: str, metric: str) -> Target:
     if values.map(lambda value: isinstance(value, list | dict)).any():
         raise UnsuitedError(f"{values.name} holds more than one value in a row")
-    classes, numeric = values.dropna().unique(), pd.api.types.is_numeric_dtype(values)
+    classes = values.dropna().unique()
+    numeric = pd.api.types.is_numeric_dtype(values)
     if len(classes) == 2 and re.search(r"\b(roc|auc|log ?loss|average precision|brier)\b", metric):
         return Target("probabilities", values, {column: max(classes)})
     if numeric and not re.search(r"\b(accuracy|f1|kappa|matthews)\b", metric):
@@ -131,11 +135,14 @@ def single_target(values: pd.Series, column: str, metric: str) -> Target:
 
 def encode(train: pd.DataFrame, test: pd.DataFrame, names: list[str], keys: list[str]) -> tuple[Any, Any]:
     """The features of both tables: sparse if there is text among them, otherwise dense."""
-    dense, texts, known = [], [], len(train)
+    dense = []
+    texts = []
+    known = len(train)
     for name in names:
         column = pd.concat([train[name], test[name]], ignore_index=True)
         if pd.api.types.is_numeric_dtype(column):
-            dense += [] if name in keys else [column.astype(float)]
+            if name not in keys:
+                dense.append(column.astype(float))
             continue
         column = column.fillna("").astype(str).str.slice(0, MAX_TEXT_CHARACTERS)
         counts = column[:known].value_counts()
@@ -169,10 +176,12 @@ def candidates(features: Any, classes: int | None) -> dict[str, Any]:
     trees = {"n_estimators": 100, "min_samples_leaf": 2, "random_state": 0}
     if classes is None:
         models = {f"ridge regression (alpha={alpha})": linear_model.Ridge(alpha) for alpha in (1, 10)}
-        forest, boosting = ensemble.ExtraTreesRegressor, ensemble.HistGradientBoostingRegressor
+        forest = ensemble.ExtraTreesRegressor
+        boosting = ensemble.HistGradientBoostingRegressor
     else:
         models = {f"logistic regression (C={c})": linear_model.LogisticRegression(C=c, max_iter=300) for c in (1, 10)}
-        forest, boosting = ensemble.ExtraTreesClassifier, ensemble.HistGradientBoostingClassifier
+        forest = ensemble.ExtraTreesClassifier
+        boosting = ensemble.HistGradientBoostingClassifier
     if not sparse.issparse(features):
         if features.shape[0] <= SMALL:
             models["extra trees"] = forest(**trees)
@@ -184,7 +193,8 @@ def candidates(features: Any, classes: int | None) -> dict[str, Any]:
 def fit_predict(model: Any, features: Any, truth: np.ndarray, new: Any, classes: int | None) -> np.ndarray:
     if classes is None:
         return np.clip(model.fit(features, truth).predict(new), truth.min(), truth.max())
-    probabilities, seen = np.full((new.shape[0], classes), 1e-9), np.unique(truth)
+    probabilities = np.full((new.shape[0], classes), 1e-9)
+    seen = np.unique(truth)
     probabilities[:, seen] += model.fit(features, truth).predict_proba(new) if len(seen) > 1 else 1
     return probabilities / probabilities.sum(axis=1, keepdims=True)
 
@@ -192,7 +202,8 @@ def fit_predict(model: Any, features: Any, truth: np.ndarray, new: Any, classes:
 def best_prediction(features: Any, truth: np.ndarray, new: Any, classes: int | None) -> tuple[np.ndarray, str]:
     """Choose among the candidates on held-out rows, and train the winner on all rows."""
     folds = list(KFold(min(4, len(truth)), shuffle=True, random_state=0).split(truth))
-    models, losses = candidates(features, classes), {}
+    models = candidates(features, classes)
+    losses = {}
     for name, model in models.items():
         errors = []
         for fit, held in folds if len(truth) <= SMALL else folds[:1]:
@@ -206,7 +217,8 @@ def best_prediction(features: Any, truth: np.ndarray, new: Any, classes: int | N
 
 def predict(target: Target, features: Any, new: Any, metric: str) -> tuple[dict[str, Any], str]:
     labelled = target.values.notna().to_numpy()
-    values, features = target.values[labelled], features[labelled]
+    values = target.values[labelled]
+    features = features[labelled]
     if target.kind == "number":
         in_logs = "logarithmic" in metric and values.min() >= 0
         guess, winner = best_prediction(features, (np.log1p(values) if in_logs else values).to_numpy(), new, None)
@@ -222,8 +234,10 @@ def predict(target: Target, features: Any, new: Any, metric: str) -> tuple[dict[
 def solve(folder: Path, sample_path: Path, output: Path, metric: str) -> str:
     train_path, test_path = find_tables(folder)
     sample = pd.read_csv(sample_path, low_memory=False)
-    train, test = read_some(train_path), in_sample_order(pd.concat(chunks(test_path, 10**6), ignore_index=True), sample)
-    hidden, asked = [name for name in train if name not in test], [name for name in sample if name not in test]
+    train = read_some(train_path)
+    test = in_sample_order(pd.concat(chunks(test_path, 10**6), ignore_index=True), sample)
+    hidden = [name for name in train if name not in test]
+    asked = [name for name in sample if name not in test]
     targets = find_targets(train, hidden, asked, metric)
     features, new = encode(train, test, [name for name in test if name in train], list(sample))
     submission = pd.read_csv(sample_path, dtype=str, keep_default_na=False)  # Ids go back exactly as they came.

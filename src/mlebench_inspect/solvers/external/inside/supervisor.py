@@ -163,7 +163,8 @@ def main(
     log: str,
     not_started: str,
 ) -> int | str:
-    Validator.script, Validator.scratch = validator, scratch
+    Validator.script = validator
+    Validator.scratch = scratch
     try:
         server = ThreadingHTTPServer(("127.0.0.1", port), Validator)
     except OSError as error:
