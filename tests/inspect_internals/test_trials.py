@@ -80,6 +80,7 @@ CHANGES = [
     ("how task_with changes a task", "inspect_ai.task_with", lambda task, **changes: task),
     ("its flags for a solver", "inspect_ai._cli.eval.eval_command.params", []),
     ("how it registers a solver", "inspect_ai._util.registry.registry_lookup", _has_no_solvers),
+    ("how it logs a tool among a solver's arguments", "inspect_ai._util.registry.registry_params", lambda made: {}),
     ("how it looks up a model", "inspect_ai.model._model_info._get_model_info_direct", lambda model: {}),
     ("where it keeps the running model call", "inspect_ai.log._samples.active_model_event_call", lambda event: None),
     ("how it marks a refused request", "inspect_ai.model.ModelOutput._rejection", True),

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
@@ -13,6 +14,8 @@ from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect._util.reading import read_text
 from mlebench_inspect.benchmark.catalog import find
 from mlebench_inspect.competitions.registry import competition
+from mlebench_inspect.data.manifest import record_file
+from mlebench_inspect.grading.limits import MAX_SUBMISSION_BYTES
 
 MAX_LIST_BYTES = 64 << 20
 
@@ -80,13 +83,25 @@ def grading_report(reports: Sequence[Mapping[str, Any]], edition: str = "default
 def write_grading_report(reports: Sequence[Mapping[str, Any]], folder: Path, edition: str) -> Path:
     """Write `<time>_grading_report.json`, never over an earlier report.
 
-    It names each competition whose version is above 1, so that scores from different metrics are not pooled.
+    It names each competition whose version is above 1, so that scores from different metrics are not pooled, and it
+    identifies each file, so that one that is graded again is not taken for a further seed.
     """
     names = set(filter(find, {report["competition_id"] for report in reports}))
     raised = {name: version for name in sorted(names) if (version := competition(name, edition).version) > 1}
     content = grading_report(reports, edition) | ({"competition_versions": raised} if raised else {})
+    paths = filter(None, (report["submission_path"] for report in reports))
+    content["graded_files"] = {path: _graded_file(Path(path)) for path in paths}
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H-%M-%S-GMT")
     file_names = (f"{now}{f'_{again}' if again > 1 else ''}_grading_report.json" for again in count(1))
     path = next(folder / name for name in file_names if not (folder / name).exists())
     write_atomically(path, json.dumps(content, indent=4) + "\n")
     return path
+
+
+def _graded_file(path: Path) -> dict[str, Any]:
+    found: dict[str, Any] = {"path": str(path)}
+    with suppress(OSError, ValueError):  # Its report says what is wrong with the path.
+        found["path"] = os.path.realpath(path)
+        if path.is_file() and path.stat().st_size <= MAX_SUBMISSION_BYTES:
+            found |= {"checksum": record_file(path).checksum, "modified": path.stat().st_mtime_ns}
+    return found

@@ -1,5 +1,6 @@
 """A file of prices, which also tells Inspect about models that it does not list."""
 
+import json
 import os
 from collections import Counter
 from functools import partial
@@ -58,9 +59,10 @@ def _field_of(model: str, location: Location) -> str:
     return " of ".join(map(str, (*location, model)))
 
 
-def register_prices(path: str | os.PathLike[str]) -> None:
-    """Make Inspect price calls by this file, for the rest of this process."""
-    for model, price in read_prices(path).items():
+def register_prices(path: str | os.PathLike[str]) -> dict[str, Price]:
+    """Make Inspect price calls by this file, for the rest of this process. Returns its prices."""
+    prices = read_prices(path)
+    for model, price in prices.items():
         known = model_info(model) or ModelInfo()
         if model.startswith("vllm/"):  # Inspect asks that server for its context length, unless one is registered.
             known = ModelInfo(**known.model_dump(exclude={"context_length"}))
@@ -68,6 +70,28 @@ def register_prices(path: str | os.PathLike[str]) -> None:
         if price.context_length:  # A copy would keep the list's separate limit on input.
             known = ModelInfo(**known.model_dump())
         set_model_info(model, known.model_copy(update={**facts, "cost": price.cost}))
+    return prices
+
+
+def model_facts(prices: dict[str, Price], spec: EvalSpec, leave_out: str) -> str | None:
+    """What a prices file says of a run's models that changes their requests or, under a cost limit, their budget.
+
+    Args:
+        prices: The file's.
+        spec: Of the run.
+        leave_out: A role that has no part in the attempts.
+    """
+    models = {spec.model}
+    for role, configs in (spec.model_roles or {}).items():
+        if role != leave_out:
+            models.update(config.model for config in (configs if isinstance(configs, list) else [configs]))
+    ignored = set(ModelCost.model_fields) if spec.config.cost_limit is None else set()
+    said = []
+    for model in sorted(models & prices.keys()):
+        facts = prices[model].model_dump(exclude=ignored, exclude_none=True)
+        if facts:
+            said.append(f"{model}: " + ", ".join(f"{name} {json.dumps(value)}" for name, value in facts.items()))
+    return "; ".join(said) or None
 
 
 def price_of(model: str) -> ModelCost | None:

@@ -32,6 +32,7 @@ class Traits:
     default_steps: int | None = None
     feedback_role: bool = True
     dockerfile: Folder | Callable[[dict[str, Any]], Folder] = None
+    source: Callable[[dict[str, Any]], bytes] | None = None
     home: Path = Path()
     """The folder of the solver's source."""
 
@@ -61,6 +62,7 @@ def solver_traits(
     default_steps: int | None = None,
     feedback_role: bool = True,
     dockerfile: Folder | Callable[[dict[str, Any]], Folder] = None,
+    source: Callable[[dict[str, Any]], bytes] | None = None,
 ) -> Callable[[Factory], Factory]:
     """Declare a solver's traits, on the line above its `@solver` or `@agent`.
 
@@ -73,6 +75,8 @@ def solver_traits(
         dockerfile: A folder whose Dockerfile is built on the task's image, relative to the solver's file. Or a
             function that takes the solver's arguments as a dict, and returns such a folder or None. Nothing is
             built if the solver has an argument `build` that is false.
+        source: A function that takes the solver's arguments as a dict, and returns whatever else the solver is made
+            of, such as a file that it reads. It goes into the hash that separates runs.
     """
     _require_one_of("model", model, get_args(ModelUse))
     _require_one_of("conversation", conversation, (True, False))
@@ -82,6 +86,9 @@ def solver_traits(
         raise stop_before_start('@solver_traits takes a positive whole default_steps, and only with steps="counted".')
     if not (isinstance(dockerfile, Folder) or callable(dockerfile)):
         raise stop_before_start(f"@solver_traits takes a folder or a function as dockerfile, not {dockerfile!r}.")
+
+    if not (source is None or callable(source)):
+        raise stop_before_start(f"@solver_traits takes a function as source, not {source!r}.")
 
     def declare(factory: Factory) -> Factory:
         try:
@@ -96,6 +103,7 @@ def solver_traits(
             default_steps=_default_of_steps(function) or default_steps,
             feedback_role=feedback_role,
             dockerfile=dockerfile,
+            source=source,
             home=Path(inspect.getfile(function)).resolve().parent,
         )
         if info.type == "solver":

@@ -27,6 +27,7 @@ from mlebench_inspect.tasks.options import Options
 from mlebench_inspect.tasks.preflight import TASK_VERSION
 from mlebench_inspect.tasks.readiness import check_prepared
 from mlebench_inspect.tasks.sandbox_data import give_data
+from mlebench_inspect.tasks.solver_plan import source_by_step
 
 PAPER_SECONDS = 24 * 3600
 MAX_RETRIES = 10
@@ -36,8 +37,7 @@ MAX_RETRIES = 10
 def build_task(name: str, sources: list[DataSource], options: Options, of: int | None = None) -> Task:
     """A task with one sample for each source. `of` is the size of the split, if `sources` is a part of one."""
     refuse_dropped_flags()
-    if options.prices:
-        register_prices(options.prices)
+    prices = register_prices(options.prices) if options.prices else {}
     settings = options.sandbox_settings()
     data = [source.locate() for source in sources]
     check_prepared(data, None if of or name == "custom" else name)
@@ -54,7 +54,17 @@ def build_task(name: str, sources: list[DataSource], options: Options, of: int |
         tags.append(LEAKS_KEPT)
     samples = [_sample(source, settings, options) for source in sources]
     solver = make_solver(options.agent, options.agent_args or {})
-    built = BuiltTask(options, settings, checkpoint, tuple(data), leaking, traits_by_step(solver), token)
+    built = BuiltTask(
+        options=options,
+        sandbox=settings,
+        checkpoints=checkpoint,
+        data=tuple(data),
+        leaking=leaking,
+        traits=traits_by_step(solver),
+        sources=source_by_step(solver),
+        prices=prices,
+        token=token,
+    )
     return hooks.benchmark_task(
         built,
         dataset=MemoryDataset(samples, name=name),

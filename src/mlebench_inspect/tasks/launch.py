@@ -28,7 +28,7 @@ from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.errors import MlebenchError, SandboxError
 from mlebench_inspect.models.access import ModelAccess
 from mlebench_inspect.models.failures import ModelServerError
-from mlebench_inspect.models.prices import require_prices
+from mlebench_inspect.models.prices import Price, model_facts, require_prices
 from mlebench_inspect.sandboxes.choice import prepare_host, will_lack_weights
 from mlebench_inspect.sandboxes.order import order_sandbox, skip_sandbox
 from mlebench_inspect.sandboxes.ready_host import ReadyHost
@@ -36,6 +36,7 @@ from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.scorers.audits.rule_breaking import NO_JUDGE
 from mlebench_inspect.scorers.audits.verdicts import AUDITS, JUDGE_ROLE
 from mlebench_inspect.scorers.outcome import OUTCOME
+from mlebench_inspect.solvers.source import Source
 from mlebench_inspect.solvers.traits import Traits
 from mlebench_inspect.tasks.banner import banner_lines, budget
 from mlebench_inspect.tasks.descriptions import description_lines
@@ -49,6 +50,7 @@ from mlebench_inspect.tasks.solver_plan import (
     image_folder,
     planned_solvers,
     require_model,
+    solver_source,
     uses_model,
 )
 
@@ -73,6 +75,9 @@ class BuiltTask:
     """The competitions whose leak the user has kept."""
     traits: dict[str, Traits]
     """Those of the task's own solver, by the name of each step."""
+    sources: dict[str, Source]
+    """Likewise."""
+    prices: dict[str, Price]
     token: str
     """Also in the task's metadata. `inspect eval-retry` brings back that of the first launch."""
 
@@ -121,6 +126,8 @@ class Launch:
         self.header = header
         self.store = store
         self.solvers = planned_solvers(header, task.traits)
+        self.solver_source = solver_source(header, self.solvers, task.sources)
+        self.model_facts = model_facts(task.prices, header.eval, leave_out=JUDGE_ROLE)
         self._competitions, self._seeds = planned(header.eval)
         self._host: ReadyHost | None = None
         self._preparing = anyio.Lock()

@@ -85,4 +85,6 @@ def _conditions(
         image_digest=facts.image_digest,
         network=facts.network,
         weights=facts.weights,
+        solver_source=launch.solver_source,
+        model_facts=launch.model_facts,
     )

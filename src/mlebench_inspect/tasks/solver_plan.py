@@ -1,13 +1,17 @@
 """The solvers of a run, each with the traits that it declares."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from inspect_ai.log import EvalLog
+from inspect_ai.solver import Solver
+from inspect_ai.util import registry_info
 
+from mlebench_inspect._inspect.registry import registered_solver
 from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.solvers.source import Source, source_of, source_of_arguments
 from mlebench_inspect.solvers.traits import Traits, traits_of
 
 OURS = "mlebench_inspect/"
@@ -41,6 +45,38 @@ def planned_solvers(header: EvalLog, own: Mapping[str, Traits]) -> list[PlannedS
             traits = own.get(step.solver) or traits_of(step.solver)
             solvers.append(PlannedSolver(step.solver, step.params, frozenset(step.params_passed), traits))
     return solvers
+
+
+def source_by_step(made: Solver) -> dict[str, Source]:
+    """The source of a solver that has just been made. Each step of a chain includes that of the whole."""
+    steps = made if isinstance(made, Sequence) else [made]
+    whole = _source_named(registry_info(made).name)
+    names = [registry_info(step).name for step in steps]
+    return {name: Source.union([whole, _source_named(name)]) for name in names}
+
+
+def solver_source(header: EvalLog, solvers: list[PlannedSolver], own: Mapping[str, Source]) -> str:
+    """What the record keeps of the code of a run's solver.
+
+    Args:
+        header: Of the run's log.
+        solvers: Its steps.
+        own: The source of the task's own solver, from when it was made.
+    """
+    parts = []
+    if header.eval.solver:  # The plan has only the steps of a chain, and not the function that made it.
+        own = {}
+        parts.append(_source_named(header.eval.solver.rpartition("@")[2]))
+    for each in solvers:
+        parts.append(own.get(each.name) or _source_named(each.name))
+        parts.append(source_of_arguments(each.arguments))
+        if each.traits.source:
+            parts.append(Source.of_text(each.traits.source(each.arguments)))
+    return str(Source.union(parts))
+
+
+def _source_named(name: str) -> Source:
+    return source_of(registered_solver(name))
 
 
 def require_model(model: str, solvers: list[PlannedSolver]) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from mlebench_inspect._util.text import listed, printable
-from mlebench_inspect.reports.runs.pooling import DIVIDED
 from mlebench_inspect.reports.runs.run import IncompleteRunError, Run
 
 _MOST_LINES = 40
@@ -60,4 +59,4 @@ def _describe_gaps(run: Run) -> Iterable[str]:
         if reason:
             yield f"    first error: {' '.join(reason.split())[:200]}"
     if by_seed:
-        yield from (f"    {note}" for note in run.notes if note.startswith(DIVIDED))
+        yield from (f"    {note}" for note in run.notes[:3])

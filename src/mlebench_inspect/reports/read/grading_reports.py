@@ -6,17 +6,19 @@ import io
 import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from mlebench_inspect._util.reading import read_text
 from mlebench_inspect._util.validation import first_problem
-from mlebench_inspect.attempts.conditions import VERSION
+from mlebench_inspect.attempts.conditions import EDITION, VERSION
 from mlebench_inspect.attempts.migrations import exported_conditions
 from mlebench_inspect.grading.medals import MEDALS, Leaderboard, Placement
+from mlebench_inspect.reports.read.repeats import Graded, GradedFile, GradedList, mark_repeats
 from mlebench_inspect.reports.runs.pooling import LaunchResults
 from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError
 
@@ -58,6 +60,11 @@ class ReportEntry(BaseModel):
         return self
 
 
+class _ListedEntry(ReportEntry):
+    submission_path: Annotated[str, BeforeValidator(str)] = ""
+    created_at: Any = None
+
+
 class _Export(BaseModel):
     format: int = EXPORT_FORMAT
     run: str | None = None
@@ -66,9 +73,10 @@ class _Export(BaseModel):
 
 
 class _GradingReport(BaseModel):
-    competition_reports: list[ReportEntry] = Field(min_length=1)
+    competition_reports: list[_ListedEntry] = Field(min_length=1)
     edition: str = "default"
     competition_versions: dict[str, int] = {}
+    graded_files: dict[str, GradedFile] = {}
     ours: _Export = Field(default_factory=_Export, alias="mlebench_inspect")
 
 
@@ -79,26 +87,47 @@ def read_grading_reports(paths: Sequence[Path]) -> list[LaunchResults]:
     homes = {path: path.absolute().parent for path in paths}
     experiments = {path: index(home.parent / INDEX).get(home.name, []) for path, home in homes.items()}
     shared = [name for name in experiments[paths[0]] if all(name in names for names in experiments.values())]
-    launches = []
-    originals: dict[bytes, Path] = {}
+    by_run: dict[tuple[str, ...], list[GradedList]] = defaultdict(list)
+    found = []
     for path in paths:
         report = _read(path)
-        original = originals.setdefault(hashlib.sha256(path.read_bytes()).digest(), path)
-        notes = [f"{path} is an exact copy of {original}, and counts as further seeds."] if original != path else []
-        seen: Counter[str] = Counter()
-        outcomes = []
-        for entry in report.competition_reports:
-            seen[entry.competition_id] += 1
-            conditions = report.ours.conditions.get(entry.competition_id, {})
-            has_hiding = bool(conditions) and CompetitionFacts.named(entry.competition_id).has_hiding(report.edition)
-            conditions = exported_conditions(conditions, report.ours.format, has_hiding)
-            if version := report.competition_versions.get(entry.competition_id):
-                conditions = conditions | {VERSION: str(version)}
-            outcomes.append(_outcome(entry, path, seen[entry.competition_id], conditions))
-        settings = {**report.ours.settings, "edition": report.edition}
+        digest = hashlib.sha256(report.model_dump_json().encode()).digest()
+        settings = {**report.ours.settings, EDITION: report.edition}
         names = [report.ours.run] if report.ours.run else shared[:1] or experiments[path] or ["grading reports"]
-        launches += [LaunchResults(None, None, settings, outcomes, name, notes, numbered=False) for name in names]
-    return launches
+        for name in names:
+            graded = GradedList(path, digest, [_graded(entry, report, path) for entry in report.competition_reports])
+            run = name, json.dumps(settings, sort_keys=True)
+            by_run[run].append(graded)
+            found.append((run, name, settings, graded))
+    notes = {run: mark_repeats(reports) for run, reports in by_run.items()}
+    return [
+        LaunchResults(None, None, settings, _outcomes(graded), name, notes[run], numbered=False)
+        for run, name, settings, graded in found
+    ]
+
+
+def _graded(entry: _ListedEntry, report: _GradingReport, path: Path) -> Graded:
+    name = entry.competition_id
+    conditions = report.ours.conditions.get(name, {})
+    if conditions:
+        has_hiding = CompetitionFacts.named(name).has_hiding(report.edition)
+        conditions = exported_conditions(conditions, report.ours.format, has_hiding)
+    if report.competition_versions.get(name):
+        conditions = conditions | {VERSION: str(report.competition_versions[name])}
+    given = None if entry.submission_path in ("", "None") else entry.submission_path
+    file = report.graded_files.get(given or "")
+    if given and report.ours.run:  # An export's paths are the same for each launch, but its times are not.
+        file = GradedFile(path=given, checksum=str(entry.created_at))
+    return Graded(_outcome(entry, path, conditions), given, file)
+
+
+def _outcomes(graded: GradedList) -> list[Outcome]:
+    seen: Counter[str] = Counter()
+    outcomes = []
+    for outcome in (each.outcome for each in graded.entries if not each.is_repeat):
+        seen[outcome.competition.id] += 1
+        outcomes.append(replace(outcome, epoch=seen[outcome.competition.id]))
+    return outcomes
 
 
 def looks_like_grading_report(path: Path) -> bool:
@@ -124,20 +153,26 @@ def placement(report: Mapping[str, Any], competition: CompetitionFacts) -> Place
     )
 
 
-def _outcome(entry: ReportEntry, path: Path, epoch: int, conditions: Mapping[str, str]) -> Outcome:
+def _outcome(entry: ReportEntry, path: Path, conditions: Mapping[str, str]) -> Outcome:
     # The reference writes NaN where a metric does not exist.
     score = entry.score if entry.score is not None and abs(entry.score) < float("inf") else None
-    report = entry.model_dump() | {"score": score}
-    status = "graded" if entry.valid_submission else "invalid" if entry.submission_exists else "no_submission"
+    report = entry.model_dump(include=set(ReportEntry.model_fields)) | {"score": score}
+    if entry.status == "error":
+        status = "error"
+    elif entry.valid_submission:
+        status = "graded"
+    elif entry.submission_exists:
+        status = "invalid"
+    else:
+        status = "no_submission"
     competition = CompetitionFacts.named(entry.competition_id, leaderboard=thresholds(report))
     return Outcome(
         competition,
         path,
-        status="error" if entry.status == "error" else status,
+        status=status,
         score=score,
         placement=placement(report, competition),
         error=entry.error,
-        epoch=epoch,
         thresholds=thresholds(report),
         conditions=conditions,
     )

@@ -14,7 +14,7 @@ from mlebench_inspect.reports.runs.seeds import in_order_given, seed_grid
 
 _DATA = "data"
 """The setting that tells apart runs which differ in a condition of some competition."""
-DIVIDED = "A launch was retried with another"
+_DIVIDED = "A launch was retried with another"
 """How the note begins that a launch is divided among runs."""
 
 
@@ -70,7 +70,7 @@ def by_agent(outcomes: Sequence[Outcome]) -> tuple[list[list[Outcome]], list[str
 
     parts = [[each for each in outcomes if agent(each) == one] for one in dict.fromkeys(map(agent, results))]
     merging = " ".join(f"--merge {shlex.quote(label)}" for label in differing)
-    note = f"{DIVIDED} {listed(differing)}, so its attempts are divided among runs. To pool them, pass {merging}."
+    note = f"{_DIVIDED} {listed(differing)}, so its attempts are divided among runs. To pool them, pass {merging}."
     return parts, [note]
 
 
@@ -154,8 +154,8 @@ def _run(launches: Sequence[LaunchResults], seeds: int | None, merge: Collection
         for name in dict.fromkeys(name for launch in launches for name in launch.settings)
     }
     merged = [name for name, value in settings.items() if value != first.settings.get(name)]
-    if any(name in note for name in merged for note in notes if note.startswith(DIVIDED)):
-        notes = [note for note in notes if not note.startswith(DIVIDED)]
+    if any(name in note for name in merged for note in notes if note.startswith(_DIVIDED)):
+        notes = [note for note in notes if not note.startswith(_DIVIDED)]
     if merged:
         notes.append(f"Launches that differ in {listed(merged)} are merged into this run.")
     label = first.name or " + ".join(part for part in (first.model, first.scaffold) if part)

@@ -1,5 +1,6 @@
 """Running an agent's `start.sh` in the sandbox."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -28,13 +29,20 @@ _SUPERVISOR = Path(__file__).with_name("inside") / "supervisor.py"
 _NOT_STARTED = "mlebench: the agent was not started: "
 _KILLED = 137
 
+_packed: dict[str, bytes] = {}
+"""The hash of each agent's folder when it was packed. A task of a grid may start days later, after an edit."""
+
 
 def _dockerfile_folder(arguments: dict[str, Any]) -> Path | None:
     folder = AgentFolder.find(arguments["agent"])
     return folder.path if folder.has_dockerfile else None
 
 
-@solver_traits(steps="passed_on", dockerfile=_dockerfile_folder)
+def _packed_digest(arguments: dict[str, Any]) -> bytes:
+    return _packed[str(arguments["agent"])]
+
+
+@solver_traits(steps="passed_on", dockerfile=_dockerfile_folder, source=_packed_digest)
 @solver
 def external(
     agent: str | None = None,
@@ -59,6 +67,7 @@ def external(
         folder = AgentFolder.find(agent)
         settings = _with_arguments(folder.settings(), args, env)
         files = folder.pack()  # Now, so that an edit during a run of days reaches none of its attempts.
+        _packed[str(agent)] = hashlib.sha256(files).digest()
     except (MlebenchError, OSError) as error:
         raise stop_before_start(str(error)) from None
 
