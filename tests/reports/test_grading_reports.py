@@ -133,9 +133,10 @@ def test_the_index_of_run_groups_parts_experiments(tmp_path, index):
     assert report_dfs(tmp_path)["leaderboard"][["run", "seeds"]].values.tolist() == [["x", 2], ["y", 1]]
 
 
-def test_a_copied_file_is_pointed_out(mlebench, seeds):
+def test_a_copied_file_counts_once(mlebench, seeds):
     seeds[1].write_bytes(seeds[0].read_bytes())
-    assert "is an exact copy of" in " ".join(mlebench("report", *seeds).split())
+    assert "grades 75 submissions again" in " ".join(mlebench("report", *seeds).split())
+    assert len(attempts_df(seeds)) == 2 * 75
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -230,3 +230,41 @@ def test_a_custom_competition_is_labelled_and_placed_by_its_own_thresholds(tmp_p
     assert tables["leaderboard"].run[0].endswith("[custom]") and tables["by_category"].category[0] == "Tabular"
     assert "The medals of churn are from a pool of models, not human." in tables["notes"].note.tolist()
     assert attempts_df(tmp_path, at="2h").medal[0] == "silver"
+
+
+def test_a_given_temperature_is_another_run_than_aides_default_in_any_release(tmp_path):
+    launches = {"0.2.0": {"defaults": {"temperature": 0.5}}, "now": {"defaults": {"temperature": "auto"}}}
+    launches |= {"repeated": {"params": {"temperature": "auto"}}, "given": {"params": {"temperature": 0.5}}}
+    for name, arguments in launches.items():
+        write_log(tmp_path / f"{name}.eval", [attempt(A, 1, "gold")], **arguments)
+    assert attempts_df(tmp_path)["run"].value_counts().to_dict() == {
+        "lab/small + aide [aide.temperature: 0.5]": 3,
+        "lab/small + aide [aide.temperature: 0.5, for reasoning models too]": 1,
+    }
+
+
+@pytest.mark.parametrize(("sources", "seeds"), [([None, "a", "a"], [3]), ([None, "a", "b"], [1, 1, 1])])
+def test_a_launch_that_recorded_no_source_joins_the_newer_ones_if_they_agree(tmp_path, sources, seeds):
+    for number, source in enumerate(sources):
+        write_log(tmp_path / f"{number}.eval", [attempt(A, 1, "gold", under=conditions(solver_source=source))])
+    assert attempts_df(tmp_path)["run"].value_counts().tolist() == seeds
+
+
+def test_launches_of_three_releases_are_one_run(tmp_path):
+    for number, recorded in enumerate([{}, {"weights": []}, {"weights": [], "solver_source": "a"}]):
+        write_log(tmp_path / f"{number}.eval", [attempt(A, 1, "gold", under=conditions(**recorded))])
+    assert attempts_df(tmp_path)["run"].value_counts().tolist() == [3]
+
+
+def test_a_coding_agents_version_separates_runs(tmp_path):
+    for version in ("2.1.0", "2.2.0"):
+        record = attempt(A, 1, "gold", under=conditions(solver_source="a"), agent_version=version)
+        write_log(tmp_path / f"{version}.eval", [record])
+    assert attempts_df(tmp_path)["run"].nunique() == 2
+
+
+def test_a_launch_that_died_at_once_belongs_to_the_edit_that_was_launched_next(tmp_path):
+    write_log(tmp_path / "1.eval", [attempt(A, 1, "gold", under=conditions(solver_source="a"))])
+    write_log(tmp_path / "2.eval", [], competitions=[A], seeds=1)
+    write_log(tmp_path / "3.eval", [attempt(A, 1, "gold", under=conditions(solver_source="b"))])
+    assert attempts_df(tmp_path)["run"].value_counts().tolist() == [1, 1]
