@@ -60,6 +60,10 @@ def test_a_grid_goes_on_from_where_it_stopped(tmp_path, monkeypatch):
     assert sorted(record.resumptions for log in logs for record in records(log)) == [0] * 6 + [1] * 2
     assert {(log.eval.config.time_limit, log.eval.config.token_limit) for log in logs} == {(5400, 2_000_000)}
 
+    assert "has changed" not in second.stdout
+    (tmp_path / "flaky.py").write_text(FLAKY_SOLVER.replace("luck", "joy"))
+    assert run(*grid).stdout.count("has changed since 2 of these attempts ran") == 2
+
 
 @pytest.mark.parametrize(
     ("arguments", "words"),

@@ -268,3 +268,10 @@ def test_a_launch_that_died_at_once_belongs_to_the_edit_that_was_launched_next(t
     write_log(tmp_path / "2.eval", [], competitions=[A], seeds=1)
     write_log(tmp_path / "3.eval", [attempt(A, 1, "gold", under=conditions(solver_source="b"))])
     assert attempts_df(tmp_path)["run"].value_counts().tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(("source", "is_noted"), [(None, True), ("a", False)])
+def test_seeds_that_an_earlier_release_may_have_replayed_are_pointed_out(tmp_path, source, is_noted):
+    attempts = grid({A: ["gold", "gold"]}, under=conditions(solver_source=source))
+    write_log(tmp_path / "log.eval", attempts, model_generate_config=GenerateConfig(cache=True))
+    assert ("may only replay another" in " ".join(report_dfs(tmp_path)["notes"].note)) == is_noted

@@ -20,7 +20,8 @@ from parts import second
 def mine():
     import late
     Path("trace.txt").write_text(Path(__file__).with_name("prompt.md").read_text())
-    open("journal.md", "a")
+    journal = Path("journal.md")
+    open(journal, "a")
     return importlib.import_module("by_name"), "results.json"
 """,
     "constants.py": "PROMPT = 'Be careful.'",

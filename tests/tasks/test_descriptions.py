@@ -128,7 +128,7 @@ def test_an_edited_description_is_neither_the_original_nor_the_brief(kaggle, tmp
     assert "has been edited" in evaluate(reader, tmp_path, lite(TABLE)).error.message
     monkeypatch.setenv("MLEBENCH_OFFLINE", "1")
     first = run_attempt(reader, tmp_path, lite(TABLE)).conditions.description
-    path.write_text("other hints")
+    path.write_text("other hints", encoding="utf-16")
     second = run_attempt(reader, tmp_path, lite(TABLE)).conditions.description
     assert reader.texts == ["my hints", "other hints"]
     assert first != second

@@ -14,6 +14,7 @@ from typing import Literal
 import platformdirs
 
 from mlebench_inspect._util.disk import writable
+from mlebench_inspect._util.reading import read_text
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.brief import write_brief
 from mlebench_inspect.benchmark.catalog import all_competitions
@@ -214,7 +215,7 @@ class Prepared:
         if self.has_outdated_brief():
             logger.warning("%s describes another version's metric. Run `%s` to update it.", path, self.prepare_command)
         elif path.is_file():
-            return path.read_text(encoding="utf-8", errors="replace")
+            return read_text(path, lenient=True)
         return write_brief(self.competition, self.root)
 
     def has_outdated_brief(self) -> bool:

@@ -21,7 +21,9 @@ from mlebench_inspect.cli.attempt_table import print_attempts
 from mlebench_inspect.cli.grading_options import data_dir_option
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import earned
+from mlebench_inspect.solvers.source import Source
 from mlebench_inspect.tasks.options import DEFAULT_AGENT
+from mlebench_inspect.tasks.solver_plan import planned_solvers, solver_source, source_by_step
 from mlebench_inspect.tasks.splits import smallest_task_for
 
 
@@ -116,10 +118,12 @@ def command(
         task_args["prices"] = str(prices.absolute())
     settings: dict[str, Any] = {key: value for key, value in (for_inspect | {"model": models}).items() if value}
     try:
-        tasks = [
-            registry_create("task", name, **task_args | {"agent": agent, "agent_args": agent_args})
+        by_agent = {
+            agent: registry_create("task", name, **task_args | {"agent": agent, "agent_args": agent_args})
             for agent in agents or [DEFAULT_AGENT]
-        ]
+        }
+        tasks = list(by_agent.values())
+        sources = {agent: source_by_step(task.solver) for agent, task in by_agent.items()}
         if len(tasks) > 1 or len(models) > 1 or seeds:
             log_dir = log_dir or _grid_folder(name, [agents, task_args, agent_args, settings])
             click.echo(f"Logging to {log_dir}. The same command again goes on from where this one stops.", err=True)
@@ -132,7 +136,7 @@ def command(
         raise MlebenchError(plain_text(refusal)) from None
     except (ValueError, TypeError, yaml.YAMLError) as error:  # Such as an unknown provider, or a malformed price list.
         raise MlebenchError(f"Inspect cannot start this run: {error}") from error
-    succeeded = [_print_results(log) for log in logs]
+    succeeded = [_print_results(log, sources) for log in logs]
     if not logs or not all(succeeded):
         raise SystemExit(1)
 
@@ -159,7 +163,7 @@ def _grid_folder(task: str, settings: Any) -> str:
     return f"{os.environ.get('INSPECT_LOG_DIR', 'logs').rstrip('/')}/{task.rpartition('/')[2]}-{digest[:8]}"
 
 
-def _print_results(log: EvalLog) -> bool:
+def _print_results(log: EvalLog, sources: dict[str, dict[str, Source]]) -> bool:
     """Whether every planned attempt ended without an error."""
     run = read_attempts(log.location)
     records = [attempt.record for attempt in run.attempts]
@@ -171,6 +175,13 @@ def _print_results(log: EvalLog) -> bool:
     medals = sum(earned(each.status, each.report)["any_medal"] for each in records)
     errors = planned - sum(record.status != "error" for record in records)
     click.echo(f"Attempts: {planned}. Medals: {medals}. Errors: {errors}. Log: {log.location}")
+    now = solver_source(run.header, planned_solvers(run.header, {}), sources[agent])
+    outdated = sum(each.conditions.solver_source not in (None, now) for each in records if each.conditions)
+    if outdated:
+        click.echo(
+            f"{agent} has changed since {outdated} of these attempts ran, and they are not run again. "
+            "To run it as it is now, give another --log-dir."
+        )
     if log.error and not records:
         click.echo(f"Error: {log.error.message}", err=True)
     return errors == 0

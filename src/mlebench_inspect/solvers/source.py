@@ -144,7 +144,8 @@ def _read(text: bytes, package: str) -> tuple[list[str], list[str]]:
         return [], []
     imported: set[str] = set()
     named: set[str] = set()
-    written: set[str] = set()
+    written: list[ast.AST] = []
+    assigned: dict[str, ast.AST] = {}
     for node in nodes:
         if isinstance(node, ast.Import):
             imported.update(alias.name for alias in node.names)
@@ -154,18 +155,22 @@ def _read(text: bytes, package: str) -> tuple[list[str], list[str]]:
                 imported.update(f"{base}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value.endswith(_PROMPT_SUFFIXES):
             named.add(node.value)
+        elif isinstance(node, ast.Assign):
+            assigned.update((target.id, node.value) for target in node.targets if isinstance(target, ast.Name))
         elif isinstance(node, ast.Call):
             called = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
             given = _texts_in(node.args[:2])
             if called in ("import_module", "__import__"):
                 imported.update(name for name in given if name[:1].isidentifier())
             elif called in _WRITING:
-                written |= _texts_in([node.func])
+                written.append(node.func)
             elif called == "open" and given & _WRITING:
-                written |= _texts_in([node])
+                written.append(node)
     for parts in [name.split(".") for name in imported]:
         imported.update(".".join(parts[:end]) for end in range(1, len(parts)))
-    return sorted(imported), sorted(named - written)
+    variables = {node.id for target in written for node in ast.walk(target) if isinstance(node, ast.Name)}
+    written += [assigned[name] for name in variables & assigned.keys()]
+    return sorted(imported), sorted(named - _texts_in(written))
 
 
 def _texts_in(trees: Iterable[ast.AST]) -> set[str]:

@@ -10,6 +10,7 @@ from mlebench_inspect.attempts.conditions import (
     LEAK,
     OPEN,
     PLUGIN,
+    SOLVER_SOURCE,
     VERIFIED,
     Scope,
     condition_named,
@@ -262,6 +263,9 @@ def _condition_notes(run: Run) -> Iterator[str]:
         groups = by_competition if condition_named(name).scope is Scope.COMPETITION else [finished]
         if any(len(recorded_values(group, name)) > 1 for group in groups):
             yield f"The attempts differ in: {name}."
+    # Attempts have had no cache since the release that began to record the solver's source.
+    if "cache" in run.settings and run.seeds > 1 and any(SOLVER_SOURCE not in each.conditions for each in finished):
+        yield "An earlier release ran this with Inspect's cache, so a seed may only replay another."
     changed = Counter(label for each in finished if each.record for label in each.record.changed_conditions)
     for label, attempts in changed.items():
         yield f"The {label} changed before {counted(attempts, 'attempt')} resumed. The later one stands for each."
