@@ -128,12 +128,19 @@ def test_an_edited_description_is_neither_the_original_nor_the_brief(kaggle, tmp
     assert "has been edited" in evaluate(reader, tmp_path, lite(TABLE)).error.message
     monkeypatch.setenv("MLEBENCH_OFFLINE", "1")
     first = run_attempt(reader, tmp_path, lite(TABLE)).conditions.description
-    path.write_text("other hints", encoding="utf-16")
+    path.write_text("other hints")
     second = run_attempt(reader, tmp_path, lite(TABLE)).conditions.description
     assert reader.texts == ["my hints", "other hints"]
     assert first != second
     assert first.startswith("edited ")
     assert f"an edited description.md, not Kaggle's description, for {TABLE}" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_description_that_was_edited_on_windows(kaggle, encoding):
+    prepared = prepare(TABLE)
+    (prepared.public / "description.md").write_bytes("my\r\nhints".encode(encoding))
+    assert prepared.description() == "my\nhints"
 
 
 def test_the_original_reaches_the_agent_beside_a_read_only_folder(kaggle, tmp_path):
