@@ -72,7 +72,8 @@ def read_attempts(path: str | Path) -> LoggedRun:
         raise NotOurLogError(f"{path} is a log of {header.eval.task}, which is not an MLE-bench task.")
     attempts = []
     for summary in read_eval_log_sample_summaries(str(path)):
-        if metadata := _score_metadata_in(summary):
+        metadata = _score_metadata_in(summary)
+        if metadata:
             record = from_metadata(metadata, search=False)
         else:
             record = unscored(header.eval, summary.id, summary.epoch, summary.error)
@@ -127,12 +128,12 @@ _FALSE_WITHOUT_A_FILE = (
 def score_metadata(record: AttemptRecord) -> dict[str, Any]:
     nodes = [node.model_copy(update={"plan": node.plan[:_PLAN_CHARACTERS]}) for node in record.search]
     tested = [node.test_score for node in nodes if node.test_score is not None]
-    return {
-        **record.model_dump(mode="json", include=_READABLE),
-        **pack("record", record.model_dump_json(exclude={"search"}).encode()),
-        **({NODE_SCORES: [min(tested), max(tested)] if tested else []} if nodes else {}),
-        **(pack("search", _NODES.dump_json(nodes)) if nodes else {}),
-    }
+    metadata = record.model_dump(mode="json", include=_READABLE)
+    metadata |= pack("record", record.model_dump_json(exclude={"search"}).encode())
+    if nodes:
+        metadata[NODE_SCORES] = [min(tested), max(tested)] if tested else []
+        metadata |= pack("search", _NODES.dump_json(nodes))
+    return metadata
 
 
 def from_metadata(metadata: Mapping[str, Any], search: bool = True) -> AttemptRecord:

@@ -43,11 +43,13 @@ class Artifacts:
     @classmethod
     def find(cls, log: str | Path | None, recorded: str | None = None) -> "Artifacts":
         """The store of a log: `MLEBENCH_ARTIFACTS`, else beside the log or where its record says that it was."""
-        if named := os.environ.get("MLEBENCH_ARTIFACTS"):
+        named = os.environ.get("MLEBENCH_ARTIFACTS")
+        if named:
             return cls(Path(named).expanduser().absolute())
         local = str(log or "").removeprefix("file://")
         # A log on S3 has no folder here.
-        beside = (Path(local).parent if local and "://" not in local else Path()).absolute() / "artifacts"
+        folder = Path(local).parent if local and "://" not in local else Path()
+        beside = folder.absolute() / "artifacts"
         # A log folder may have moved, and a retry may log to another folder.
         return cls(beside, Path(recorded) if recorded else None)
 
@@ -78,7 +80,9 @@ class Artifacts:
         if not _HASH.fullmatch(digest):
             raise LostArtifactError(f"{digest!r} is not the hash of a saved file.")
         name = Path("files", digest[:2], f"{digest}.zst")
-        return (self._fallback if self._fallback and not (self.root / name).exists() else self.root) / name
+        if self._fallback and not (self.root / name).exists():
+            return self._fallback / name
+        return self.root / name
 
     def add(self, file: Path) -> str:
         with file.open("rb") as source:

@@ -205,7 +205,9 @@ class Job:
     def _require_reason_to_replace(self, found: Findings) -> None:
         target = self.target
         if not writable(target.home):
-            forget = f" If it was replaced on purpose, delete {target.records}." * (target.records != target.root)
+            forget = ""
+            if target.records != target.root:
+                forget = f" If it was replaced on purpose, delete {target.records}."
             raise DiskError(
                 f"{target.root} is read-only, so it cannot be repaired. {found.describe()} "
                 f"Prepare it in another --data-dir.{forget}"

@@ -78,7 +78,9 @@ class Submissions:
         best = self._graded(self.perfect)
         if best.score is None:
             cause = best.error or "The metric is not finite."
-            return f"The answers get no score. {cause}" + f" {_HOW_TO_GIVE_PERFECT}" * (best.status == "invalid")
+            if best.status == "invalid":
+                cause += f" {_HOW_TO_GIVE_PERFECT}"
+            return f"The answers get no score. {cause}"
         rivals = {"the sample submission": self.sample}
         rivals |= {f"the answers moved by {rows} row(s)": _moved(self.perfect, self.targets, rows) for rows in (1, 2)}
         scores = {name: score for name, table in rivals.items() if (score := self._graded(table).score) is not None}

@@ -139,7 +139,8 @@ class Bundle:
         if MANIFEST not in self.members:
             raise self._error(f"it has no {MANIFEST}")
         content = self._json(MANIFEST)
-        if isinstance(content, dict) and isinstance(found := content.get("format"), int) and found > BUNDLE_FORMAT:
+        found = content.get("format") if isinstance(content, dict) else None
+        if isinstance(found, int) and found > BUNDLE_FORMAT:
             raise BundleError(f"{path} is a bundle of format {found}. Upgrade mlebench_inspect to read it.")
         self.manifest = self._validated(BundleManifest, content, MANIFEST)
 

@@ -93,7 +93,12 @@ def read_grading_reports(paths: Sequence[Path]) -> list[LaunchResults]:
         report = _read(path)
         digest = hashlib.sha256(report.model_dump_json().encode()).digest()
         settings = {**report.ours.settings, EDITION: report.edition}
-        names = [report.ours.run] if report.ours.run else shared[:1] or experiments[path] or ["grading reports"]
+        if report.ours.run:
+            names = [report.ours.run]
+        elif shared:
+            names = shared[:1]
+        else:
+            names = experiments[path] or ["grading reports"]
         for name in names:
             graded = GradedList(path, digest, [_graded(entry, report, path) for entry in report.competition_reports])
             run = name, json.dumps(settings, sort_keys=True)
@@ -207,7 +212,8 @@ def read_index(path: Path) -> list[tuple[str, str]]:
     for delimiter in ",;\t":
         try:
             lines = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-            rows = [row for line in lines if any(row := [cell.strip() for cell in line])]
+            stripped = ([cell.strip() for cell in line] for line in lines)
+            rows = [row for row in stripped if any(row)]
         except csv.Error:
             continue
         for number, row in enumerate(rows):

@@ -51,7 +51,8 @@ def renamed(runs: Sequence[Run], labels: Labels) -> list[Run]:
         if not name.strip() or names.setdefault(number, name.strip()) != name.strip():
             raise ReportError(printable(f"--label must give {runs[number].label} one name that is not empty."))
     named = [replace(run, label=names.get(number, run.label)) for number, run in enumerate(runs)]
-    if twice := [label for label, count in Counter(run.label for run in named).items() if count > 1 and names]:
+    twice = [label for label, count in Counter(run.label for run in named).items() if count > 1]
+    if twice and names:
         raise ReportError(f"Two runs would be called {twice[0]!r}. A label pools nothing; --merge does that.")
     return named
 
@@ -64,7 +65,8 @@ def _pair(text: str) -> tuple[str, str]:
 def _picked(runs: Sequence[Run], picker: str) -> int:
     """By its whole label, else by where its files are, else by a part of its label."""
     for fits in (lambda run: run.label == picker, lambda run: _lies_in(run, picker), lambda run: picker in run.label):
-        if found := [number for number, run in enumerate(runs) if fits(run)]:
+        found = [number for number, run in enumerate(runs) if fits(run)]
+        if found:
             break
     if len(found) == 1:
         return found[0]
