@@ -33,11 +33,15 @@ def _observe(attempt: Attempt, event: Event) -> None:
 
 async def _watch_validity(attempt: Attempt) -> None:
     """Check each new submission once it is saved."""
-    checked, record = None, attempt.record
+    checked = None
+    record = attempt.record
     record.active_at = time.time()
     while True:
-        if (digest := attempt.chosen) != checked:
-            record.valid_file, record.active_at, checked = None, time.time(), digest
+        digest = attempt.chosen
+        if digest != checked:
+            record.valid_file = None
+            record.active_at = time.time()
+            checked = digest
             with suppress(MlebenchError, OSError):  # The scorer meets the same fault, and reports it.
                 record.valid_file = digest is not None and (await attempt.validate_saved(digest)).valid
         await anyio.sleep(1)

@@ -86,9 +86,9 @@ class Attempt:
     ) -> None:
         stored = store.read()
         this_run = {"source", "artifacts", "planned_competitions", "planned_seeds", "first_seed", "launch"}
-        self.record = (
-            stored.model_copy(update={name: getattr(planned, name) for name in this_run}) if stored else planned
-        )
+        self.record = planned
+        if stored:
+            self.record = stored.model_copy(update={name: getattr(planned, name) for name in this_run})
         self.resumed = stored is not None and stored.conditions is not None
         self.seed = planned.first_seed + planned.seed - 1
         self.prepared = self.record.locate()
@@ -97,12 +97,14 @@ class Attempt:
         """On the host, for a solver's own files. It is the same folder after a resume."""
         self.artifacts = store.artifacts
         self.meter = Meter(self.record, token_kind, steps, on_step=self._save_spending)
-        self._store, self._keep_sandbox = store, keep_sandbox
+        self._store = store
+        self._keep_sandbox = keep_sandbox
         self.calls = ModelCalls(self.record.model_calls, self.seed, access)
         self._saved = self.record.spent
         self._folder_in_use: FolderInUse | None = None
         self._solving = self._begun = False
-        self._settled = self.record.from_store = self.record.state != "running"
+        self._settled = self.record.state != "running"
+        self.record.from_store = self._settled
 
     # The life cycle, in order. Inspect calls it through tasks/hooks.py.
 
@@ -122,7 +124,9 @@ class Attempt:
     ) -> None:
         """Furnish the sandbox, put back what an interrupted attempt had, and start the clock from what it had spent."""
         record = self.record
-        self.workspace, self.machine, self.description = workspace, machine, description
+        self.workspace = workspace
+        self.machine = machine
+        self.description = description
         self.calls.offline = not conditions.network
         self.rules = write_rules(workspace.paths, machine, conditions.budget)
         self.instructions = join_instructions(self.rules, description)
@@ -134,7 +138,10 @@ class Attempt:
             await self._resume(conditions, restore_checkpoint)
         elif self.data.hiding and self.data.hiding.shuffle:
             record.reference_files = {}
-        record.conditions, record.run_error, record.ended_by, record.refusal = conditions, None, None, None
+        record.conditions = conditions
+        record.run_error = None
+        record.ended_by = None
+        record.refusal = None
         self._store.write(record)  # Unlike later writes it must succeed, or a retry would get a new budget.
         self._begun = True
         try:
@@ -142,10 +149,11 @@ class Attempt:
         except LimitExceededError:  # It was interrupted with nothing left, so what the store has is the result.
             if not record.files_saved:
                 record.note(_UNSAVED)
-                valid = record.submission and (await self.validate_saved(record.submission)).valid
-                record.run_error = None if valid else f"{_UNSAVED} It has no valid snapshot."
+                if not record.submission or not (await self.validate_saved(record.submission)).valid:
+                    record.run_error = f"{_UNSAVED} It has no valid snapshot."
             raise
-        self._solving, record.files_saved = True, False
+        self._solving = True
+        record.files_saved = False
 
     async def _resume(self, conditions: Conditions, restore_checkpoint: Callable[[], Awaitable[None]]) -> None:
         record = self.record
@@ -188,9 +196,12 @@ class Attempt:
         self._save()
         with anyio.CancelScope(shield=True):
             try:
-                error = await self._snapshots.save_result(ended_at) or await self.workspace.lost_gpu()
+                error = await self._snapshots.save_result(ended_at)
+                if not error:
+                    error = await self.workspace.lost_gpu()
                 await self.workspace.release(keep=True)
-                error = error or await run_sync(self._lost_data)
+                if not error:
+                    error = await run_sync(self._lost_data)
                 self.record.files_saved = not error
             finally:
                 self._solving = False
@@ -274,7 +285,12 @@ class Attempt:
         return self.record.submission
 
     async def validate(self, path: str | None = None, keep: bool = False) -> Validity:
-        """Check a file of the sandbox, by default the submission. With `keep`, store it and give its hash too."""
+        """Check a file of the sandbox.
+
+        Args:
+            path: By default the submission's.
+            keep: Whether to store the file on the host, and give its hash too.
+        """
         return await self._validator.check(path or self.workspace.paths.submission, keep)
 
     async def validate_saved(self, digest: str) -> Validity:
@@ -282,7 +298,11 @@ class Attempt:
         return await self._validator.check_saved(digest)
 
     async def choose(self, digest: str | None) -> None:
-        """Name a stored file as the submission. From now on the file in the sandbox does not count."""
+        """Name a stored file as the submission. From now on the file in the sandbox does not count.
+
+        Args:
+            digest: The hash that `validate` gave for it, or `None` to hand in nothing.
+        """
         if not (self.record.by_choice and digest == self.chosen):
             if not self.record.by_choice:
                 self.record.by_choice = True
@@ -299,7 +319,11 @@ class Attempt:
         return self.record.code
 
     def add_node(self, node: SearchNode) -> None:
-        """Publish a node of a search, replacing any with its number. Its file is graded after the attempt."""
+        """Publish a node of a search, replacing any with its number. Its file is graded after the attempt.
+
+        Args:
+            node: Its `submission` is a hash that `validate` gave.
+        """
         node = node.model_copy(update={"plan": storable(node.plan)})
         self.record.search = list(({each.number: each for each in self.record.search} | {node.number: node}).values())
         self._store.append("node", node)
@@ -313,16 +337,30 @@ class Attempt:
         self.record.count_failure(cause)
 
     def note(self, text: str) -> None:
-        """Tell the reader of the record something that its status does not say."""
+        """Tell the reader of the record something that its status does not say.
+
+        Args:
+            text: A sentence or two. The same text is noted only once.
+        """
         self.record.note(text)
 
     def log(self, kind: str, entry: BaseModel) -> None:
-        """Keep an entry on the host under a `kind` of your choice, such as `turns`. It outlasts any crash."""
+        """Keep an entry on the host, where it outlasts any crash.
+
+        Args:
+            kind: A name of your choice, such as `turns`.
+            entry: Any pydantic model.
+        """
         self._save_spending()  # First, so that no finished step is ever stored without what it cost.
         self._store.append(kind, entry)
 
     def entries(self, kind: str, form: type[Logged]) -> list[Logged]:
-        """What `log` has kept under `kind`, before an interruption too, as instances of the pydantic model `form`."""
+        """What `log` has kept, before an interruption too.
+
+        Args:
+            kind: The name that they were kept under.
+            form: The pydantic model to read them as.
+        """
         return self._store.entries(kind, form)
 
     def _lost_data(self) -> str | None:
@@ -354,7 +392,8 @@ class Attempt:
             await anyio.sleep(0.25)
 
     def _spent_more(self) -> bool:
-        spent, saved = self.meter.spent(), self._saved
+        spent = self.meter.spent()
+        saved = self._saved
         return (spent.input_tokens, spent.steps) != (saved.input_tokens, saved.steps)
 
     def _save_spending(self) -> None:

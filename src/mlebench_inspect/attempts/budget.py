@@ -97,9 +97,11 @@ class Meter:
         return self._steps or 0
 
     def limit_steps(self, default: int | None, counted: bool = True) -> int | None:
-        """Say that this solver has steps, and learn its limit: the task's `steps` if given, else `default`.
+        """Say that this solver has steps, and learn its limit.
 
-        With `counted=False` only the agent knows what its steps are, and the record claims no count.
+        Args:
+            default: The limit where the task has no `steps`. `None` is no limit.
+            counted: False if only the agent knows what its steps are, so that the record claims no count.
         """
         self._step_limit = default if self._asked_steps is None else self._asked_steps
         self._steps = self.steps if counted else None
@@ -128,7 +130,8 @@ class Meter:
 
     def remaining(self) -> Budget:
         """What is left of time, tokens, cost and steps."""
-        budget, spent = self.budget, self.spent()
+        budget = self.budget
+        spent = self.spent()
         return Budget(
             seconds=None if budget.seconds is None else max(budget.seconds - spent.seconds, 0.0),
             tokens=None if budget.tokens is None else max(budget.tokens - spent.tokens, 0),
@@ -140,9 +143,15 @@ class Meter:
     def exhausted(self) -> LimitKind | None:
         """The limit that has been reached, if one has."""
         left = self.remaining()
-        out_of_time = left.seconds is not None and left.seconds <= _CLOCK_SLACK
-        reached: dict[LimitKind, bool] = {"tokens": left.tokens == 0, "cost": left.usd == 0, "time": out_of_time}
-        return next((kind for kind in reached if reached[kind]), "steps" if left.steps == 0 else None)
+        if left.tokens == 0:
+            return "tokens"
+        if left.usd == 0:
+            return "cost"
+        if left.seconds is not None and left.seconds <= _CLOCK_SLACK:
+            return "time"
+        if left.steps == 0:
+            return "steps"
+        return None
 
     def left(self) -> str:
         """A sentence for a prompt, such as "You have 3 h 10 min and 412 steps left."."""
@@ -159,9 +168,13 @@ def describe_budget(budget: Budget) -> str:
         kind = {"all": "token", "output": "output token"}.get(budget.token_kind)
         parts.append(counted(budget.tokens, kind) if kind else f"{budget.tokens:,} tokens (as {budget.token_kind})")
     if budget.usd is not None:
-        parts.append(f"${budget.usd:,.{2 if budget.usd >= 0.1 else 4}f} of model calls")
+        decimals = 2 if budget.usd >= 0.1 else 4
+        parts.append(f"${budget.usd:,.{decimals}f} of model calls")
     if budget.steps is not None:
         parts.append(counted(budget.steps, "step"))
     for kind, limit in budget.other.items():
-        parts.append(f"{describe_seconds(limit)} of working time" if kind == "working" else counted(int(limit), kind))
+        if kind == "working":
+            parts.append(f"{describe_seconds(limit)} of working time")
+        else:
+            parts.append(counted(int(limit), kind))
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from mlebench_inspect.attempts.record import AttemptRecord
     from mlebench_inspect.sandboxes.results import CommandResult
 
-TIMEOUT, HOST_MEMORY, NO_FILE = "timeout", "out of host memory", "no file written"
+TIMEOUT = "timeout"
+HOST_MEMORY = "out of host memory"
+NO_FILE = "no file written"
 _MODULE = re.compile(r"^ModuleNotFoundError: No module named '([\w-]{1,60})", re.MULTILINE)
 _GPU_MEMORY = re.compile(r"CUDA (error: )?out of memory|OutOfMemoryError|CUDA_ERROR_OUT_OF_MEMORY|OOM when allocating")
 _MEMORY = re.compile(r"^[\w.]*MemoryError\b|DefaultCPUAllocator: (can't allocate|not enough) memory", re.MULTILINE)
@@ -22,9 +24,14 @@ _TAIL = 4000
 def cause_in_output(output: str) -> str | None:
     """The cause that the end of a failed program's output shows, if it is one that we know."""
     tail = output[-_TAIL:]
-    if modules := _MODULE.findall(tail):
+    modules = _MODULE.findall(tail)
+    if modules:
         return f"missing module: {modules[-1]}"
-    return "out of GPU memory" if _GPU_MEMORY.search(tail) else HOST_MEMORY if _MEMORY.search(tail) else None
+    if _GPU_MEMORY.search(tail):
+        return "out of GPU memory"
+    if _MEMORY.search(tail):
+        return HOST_MEMORY
+    return None
 
 
 def cause_of_run(run: "CommandResult") -> str | None:
@@ -37,9 +44,14 @@ def cause_of_run(run: "CommandResult") -> str | None:
         "too many processes": run.out_of_processes,
         "disk full": run.disk_full,
     }
+    for cause, met in limits.items():
+        if met:
+            return cause
+    known = cause_in_output(run.output)
+    if known:
+        return known
     exceptions = _EXCEPTION.findall(run.output[-_TAIL:])
-    other = f"exception: {exceptions[-1]}" if exceptions else "other failed command"
-    return next((cause for cause, met in limits.items() if met), cause_in_output(run.output) or other)
+    return f"exception: {exceptions[-1]}" if exceptions else "other failed command"
 
 
 def cause_of_refusal(message: str) -> str:
@@ -57,8 +69,10 @@ def step_failures(record: "AttemptRecord") -> dict[str, int]:
 
 def main_cause(record: "AttemptRecord") -> str | None:
     """Why a graded attempt has no valid submission, or `None` if it has one."""
-    if record.status in ("graded", "error"):
-        return None if record.status == "graded" else "error of the harness, the machine or the model API"
+    if record.status == "graded":
+        return None
+    if record.status == "error":
+        return "error of the harness, the machine or the model API"
     if record.status == "invalid":
         return cause_of_refusal(record.report.get("error") or "")
     # A missing file and a failed command are mostly what another failure leads to.

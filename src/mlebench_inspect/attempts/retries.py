@@ -17,7 +17,8 @@ class RunStore:
     """The stored attempts of the run that `spec` describes and that logs to `log`."""
 
     def __init__(self, spec: EvalSpec, log: str) -> None:
-        self._spec, self._log = spec, log
+        self._spec = spec
+        self._log = log
         self.artifacts = Artifacts.of_run(log, spec.task_id)
         self._closed: dict[tuple[str, int], str] = {}
         """The uuid of each earlier sample that Inspect schedules again only if the user has invalidated it."""
@@ -27,7 +28,8 @@ class RunStore:
 
     async def open(self, is_retry: bool) -> bool:
         """Make the run's folder, or refuse a retry that has lost it. Returns whether any attempt has yet to run."""
-        folder, scored = self.artifacts.run_folder(self._spec.task_id), set()
+        folder = self.artifacts.run_folder(self._spec.task_id)
+        scored = set()
         # Inspect begins a retry's log with the samples of the one before.
         for sample in await read_eval_log_sample_summaries_async(self._log):
             key = str(sample.id), sample.epoch
@@ -57,7 +59,8 @@ class RunStore:
             logger.warning(f"Another process is running {competition}, seed {epoch}. This one waits for its result.")
             while not store.lock():
                 await anyio.sleep(1)
-        if uuid := self._closed.get((str(competition), epoch)):
+        uuid = self._closed.get((str(competition), epoch))
+        if uuid:
             # Named after the sample, so that the same retry given again finds the new attempt and draws no third.
             aside = store.folder.with_name(f"{store.folder.name}.invalidated-{quote(uuid, safe='')}")
             if not aside.exists():

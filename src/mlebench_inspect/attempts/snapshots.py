@@ -50,15 +50,20 @@ class Snapshots:
     def __init__(
         self, workspace: Workspace, store: AttemptStore, record: AttemptRecord, meter: Meter, validator: Validator
     ) -> None:
-        self._workspace, self._store, self._record = workspace, store, record
-        self._meter, self._validator = meter, validator
+        self._workspace = workspace
+        self._store = store
+        self._record = record
+        self._meter = meter
+        self._validator = validator
         self._submission = workspace.paths.submission
-        self._saving_submission, self._saving_code = anyio.Lock(), anyio.Lock()
+        self._saving_submission = anyio.Lock()
+        self._saving_code = anyio.Lock()
         self._saved_version: str | None = None
 
     async def restore(self) -> None:
         """Put the store's code and submission over whatever the sandbox has. They are never older than a checkpoint."""
-        workspace, record = self._workspace, self._record
+        workspace = self._workspace
+        record = self._record
         if record.code:
             with temporary_file("code.tar") as archive:
                 await run_sync(self._archive_code, record.code, archive)
@@ -76,17 +81,20 @@ class Snapshots:
     async def watch_submission(self) -> None:
         """Save each version of the submission, and answer the validator's script. Raises if the sandbox dies."""
         tried: float | None = 0.0 if self._record.submission else None  # No file has version 0.
-        saved, rest_until = tried, 0.0
+        saved = tried
+        rest_until = 0.0
         while True:
             rest = rest_until - time.monotonic()
             watching = rest <= 0 and not self._record.by_choice
-            seen = await self._look(min(rest, LOOK_SECONDS) if rest > 0 else LOOK_SECONDS, tried, watching)
+            seconds = min(rest, LOOK_SECONDS) if rest > 0 else LOOK_SECONDS
+            seen = await self._look(seconds, tried, watching)
             try:
                 if seen is None:
                     await self._require_alive()
                     continue
                 if seen.version != saved and (seen.request or time.monotonic() >= rest_until):
-                    began, tried = time.monotonic(), seen.version
+                    began = time.monotonic()
+                    tried = seen.version
                     if await self.save_submission(settled=time.time() - seen.changed_at >= SETTLE_SECONDS):
                         saved = seen.version
                     # A large file that is rewritten all the time must not keep the machine busy with copies.
@@ -105,7 +113,8 @@ class Snapshots:
     async def save_submission(self, settled: bool = True) -> bool:
         """Take a snapshot of the submission or its absence. False if it may be half written, and so was not saved."""
         async with self._saving_submission:
-            spent, digest = self._meter.spent(), None
+            spent = self._meter.spent()
+            digest = None
             if self._record.by_choice or not self._meter.running:
                 return True
             with temporary_file() as file:
@@ -127,13 +136,18 @@ class Snapshots:
     async def save_changes(self) -> None:
         """Save the code, and the submission if it has changed. A failure is left to the watchers to report."""
         try:
-            state = None if self._record.by_choice else await self._workspace.stat(self._submission)
-            changed = not self._record.by_choice and (state and state.version) != self._saved_version
-            if changed and await self.save_submission():
+            if await self._submission_changed() and await self.save_submission():
                 return
         except (SandboxError, OSError):  # The agent may have left no process free. Its next step can fix that.
             pass
         await self.save_code()
+
+    async def _submission_changed(self) -> bool:
+        if self._record.by_choice:
+            return False
+        state = await self._workspace.stat(self._submission)
+        version = state.version if state else None
+        return not self._record.by_choice and version != self._saved_version  # The solver may have chosen meanwhile.
 
     async def keep(self, digest: str | None, spent: Spent) -> None:
         """Make a stored file the submission as of `spent`, and then save the code that goes with it."""
@@ -162,7 +176,8 @@ class Snapshots:
 
     async def save_result(self, ended_at: float) -> str | None:
         """End the agent's processes, and take the last snapshot. Returns the error that stood in the way, if any."""
-        record, error = self._record, None
+        record = self._record
+        error = None
         try:
             with anyio.fail_after(ENDING_SECONDS):
                 # Ending the processes closes their files, so whether one was being written has to be asked first.
@@ -176,7 +191,8 @@ class Snapshots:
         except _FAILURES as failure:
             cause = str(failure) or "The sandbox did not answer."
             error = await self._workspace.why_dead() or f"The final submission could not be saved. {cause}"
-            if not record.by_choice and (earlier := await self._last_valid()):
+            earlier = None if record.by_choice else await self._last_valid()
+            if earlier:
                 self._add(earlier, record.spent)
         return error
 
@@ -187,7 +203,9 @@ class Snapshots:
         with temporary_file() as file:
             if timed_out and age < 0 and (record.submission or await self._workspace.stat(self._submission)):
                 record.note("The submission changed after the time limit, so the last one saved before it counts.")
-                return record.submission and (await self._last_valid() or record.submission)
+                if not record.submission:
+                    return None
+                return await self._last_valid() or record.submission
             copied = await self._workspace.copy_out(self._submission, file)
             if copied.status != "copied":
                 record.refusal = None if copied.status == "missing" else copied.reason
@@ -195,9 +213,12 @@ class Snapshots:
             digest = await run_sync(self._store.artifacts.add, file)
             if was_open:
                 partial = not await self._is_whole(file)
+            elif timed_out and age < FRESH_SECONDS:
+                partial = not (await self._validator.check_saved(digest)).valid
             else:
-                partial = timed_out and age < FRESH_SECONDS and not (await self._validator.check_saved(digest)).valid
-        if partial and (earlier := await self._last_valid()):
+                partial = False
+        earlier = await self._last_valid() if partial else None
+        if earlier:
             record.note("The submission was being written when the attempt ended, so the last whole one counts.")
             return earlier
         return digest
@@ -227,9 +248,11 @@ class Snapshots:
         return ends_a_line and (await self._validator.check_file(file)).valid
 
     def _add(self, submission: str | None, spent: Spent) -> None:
-        record, snapshots = self._record, self._record.snapshots
+        record = self._record
+        snapshots = self._record.snapshots
         record.submission = submission
-        if (submission, record.code) != ((snapshots[-1].submission, snapshots[-1].code) if snapshots else (None, None)):
+        latest = (snapshots[-1].submission, snapshots[-1].code) if snapshots else (None, None)
+        if (submission, record.code) != latest:
             if snapshots and snapshots[-1].spent == spent:
                 snapshots.pop()
             snapshots.append(Snapshot(spent=spent, submission=submission, code=record.code))
@@ -240,7 +263,8 @@ class Snapshots:
 
         `None` if the look failed, which the agent can bring about by killing or starving it.
         """
-        env, asked_at = self._workspace.env, time.time()
+        env = self._workspace.env
+        asked_at = time.time()
         arguments = {"requests": self._validator.requests, "submission": self._submission, "settle": SETTLE_SECONDS}
         command = inside.command(env.python, arguments | {"known": known, "watch": watch, "seconds": seconds})
         try:
@@ -256,18 +280,24 @@ class Snapshots:
         return _Seen(seen["version"], seen["changed_at"] - skew, seen["request"])
 
     async def _require_alive(self) -> None:
-        if cause := await self._workspace.why_dead():
+        cause = await self._workspace.why_dead()
+        if cause:
             raise SandboxUnavailableError(cause)
         await anyio.sleep(0.5)
 
     def _store_code(self, archive: Path) -> str | None:
         with tarfile.open(archive) as tar:
-            files = {storable(each.name): file.read() for each in tar if (file := tar.extractfile(each))}
+            files = {}
+            for member in tar:
+                file = tar.extractfile(member)
+                if file:
+                    files[storable(member.name)] = file.read()
         return self._store.artifacts.add_folder(files) if files else None
 
     def _archive_code(self, digest: str, archive: Path) -> None:
         with tarfile.open(archive, "w") as tar:
             for name, content in self._store.artifacts.read_folder(digest).items():
                 member = tarfile.TarInfo(name)
-                member.size, member.mode = len(content), 0o755 if content.startswith(b"#!") else 0o644
+                member.size = len(content)
+                member.mode = 0o755 if content.startswith(b"#!") else 0o644
                 tar.addfile(member, io.BytesIO(content))

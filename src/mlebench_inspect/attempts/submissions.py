@@ -16,14 +16,16 @@ def extract_submission(record: AttemptRecord, artifacts: Artifacts, digest: str,
         digest: The hash that the record, a snapshot or a node has for it.
         destination: Where to write it.
     """
-    if known := record.reference_file(digest):
+    known = record.reference_file(digest)
+    if known:
         return artifacts.extract(known, destination)
     # A report has no time to import the graders.
     from mlebench_inspect.benchmark.checks import adopted
     from mlebench_inspect.benchmark.grade import map_back
 
     prepared = adopted(record.locate())
-    if problem := record.other_data(mapping_back=True):
+    problem = record.other_data(mapping_back=True)
+    if problem:
         raise MlebenchError(problem)
     map_back(artifacts.extract(digest, destination), prepared)
     return destination

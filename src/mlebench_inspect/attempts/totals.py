@@ -18,7 +18,7 @@ class Totals:
 
     @property
     def hours(self) -> float | None:
-        return self.budget.seconds and self.attempts * self.budget.seconds / 3600
+        return None if self.budget.seconds is None else self.attempts * self.budget.seconds / 3600
 
     @property
     def days(self) -> float | None:
@@ -29,23 +29,26 @@ class Totals:
     @property
     def tokens(self) -> int | None:
         """Of the kind that the limit counts."""
-        return self.budget.tokens and self.attempts * self.budget.tokens
+        return None if self.budget.tokens is None else self.attempts * self.budget.tokens
 
     @property
     def usd(self) -> float | None:
-        return self.budget.usd and self.attempts * self.budget.usd
+        return None if self.budget.usd is None else self.attempts * self.budget.usd
 
     def line(self) -> str:
         """For a run's banner."""
         time = f"{number(self.hours)} attempt-hours" if self.hours else "unbounded time (--time-limit)"
-        time += f" ({days(self.days)} at {self.at_once} at a time)" if self.days else ""
+        if self.days:
+            time += f" ({days(self.days)} at {self.at_once} at a time)"
         tokens = self.spoken_tokens() if self.tokens else "unbounded tokens (--token-limit)"
         cost = f"${self.usd:,.2f}" if self.usd else "unbounded cost (--cost-limit)"
         return f"{counted(self.attempts, 'attempt')}: at most {time}, {tokens} and {cost}"
 
     def spoken_tokens(self) -> str:
         kind = self.budget.token_kind
-        return f"{self.tokens:,} tokens" + ("" if kind == "all" else f" (counting only {kind})")
+        if kind == "all":
+            return f"{self.tokens:,} tokens"
+        return f"{self.tokens:,} tokens (counting only {kind})"
 
 
 def projected(pilot: AttemptRecord, budget: Budget) -> tuple[float, float | None]:
@@ -54,12 +57,14 @@ def projected(pilot: AttemptRecord, budget: Budget) -> tuple[float, float | None
     One that a limit ended goes on at its own rate until the first limit of `budget`. One that stopped by itself takes
     no more than it did.
     """
-    spent, tokens = pilot.spent, pilot.spent.input_tokens + pilot.spent.output_tokens
+    spent = pilot.spent
+    tokens = pilot.spent.input_tokens + pilot.spent.output_tokens
     counted_tokens = {"all": tokens, "output": spent.output_tokens}.get(budget.token_kind, spent.tokens)
     pairs = [(budget.seconds, spent.seconds), (budget.tokens, counted_tokens), (budget.usd, spent.usd)]
     factors = [limit / used for limit, used in (*pairs, (budget.steps, spent.steps)) if limit and used]
     factor = min(factors, default=1) if pilot.ended_by else min([*factors, 1])
-    return tokens * factor, None if spent.usd is None else spent.usd * factor
+    usd = None if spent.usd is None else spent.usd * factor
+    return tokens * factor, usd
 
 
 def number(amount: float) -> str:

@@ -27,7 +27,10 @@ class Validity:
 class Validator:
     def __init__(self, workspace: Workspace, artifacts: Artifacts, record: AttemptRecord) -> None:
         assert record.source
-        self._workspace, self._artifacts, self._record, self._source = workspace, artifacts, record, record.source
+        self._workspace = workspace
+        self._artifacts = artifacts
+        self._record = record
+        self._source = record.source
         self._verdicts: dict[str, Validity] = {}
         self.requests = f"{workspace.paths.scratch}/.validator"
         """The folder through which `validate_submission.sh` asks."""
@@ -52,8 +55,10 @@ class Validator:
             copied = await self._workspace.copy_out(path, file)
             if copied.status != "copied":
                 return _verdict(copied.reason)
-            verdict = await self.check_file(file, await run_sync(self._artifacts.add, file) if keep else None)
-        self._record.count_failure(None if verdict.valid else cause_of_refusal(verdict.message))
+            digest = await run_sync(self._artifacts.add, file) if keep else None
+            verdict = await self.check_file(file, digest)
+        if not verdict.valid:
+            self._record.count_failure(cause_of_refusal(verdict.message))
         return verdict
 
     async def check_saved(self, digest: str) -> Validity:
@@ -71,4 +76,6 @@ class Validator:
 
 
 def _verdict(problem: str | None, digest: str | None = None) -> Validity:
-    return Validity(problem is None, VALID if problem is None else f"Submission is invalid. {problem}", digest)
+    if problem is None:
+        return Validity(True, VALID, digest)
+    return Validity(False, f"Submission is invalid. {problem}", digest)

@@ -38,20 +38,25 @@ class CachePolicy:
 
     def worthwhile(self, input: list[ChatMessage], tokens: int) -> bool:
         """Whether to cache this request of about `tokens` tokens, which is being sent now."""
-        now, key = monotonic(), hash(tuple(getattr(part, "text", "") for part in input[0].content_list[:1]))
-        if series := self._series.get(key):
+        now = monotonic()
+        key = hash(tuple(getattr(part, "text", "") for part in input[0].content_list[:1]))
+        series = self._series.get(key)
+        if series:
             series.in_time.append(now - series.last_sent < _LONGEST_LIFETIME)
             warm = series.cached and series.in_time[-1]
             promising = warm or sum(series.in_time) >= 0.6 * len(series.in_time)
         else:
-            series, promising = self._series.setdefault(key, _Series(now)), True
+            series = self._series[key] = _Series(now)
+            promising = True
         affordable = self._lost <= tokens + _RISKED_SHARE * self._input
-        series.last_sent, series.cached = now, not self._charges_for_writes or (promising and affordable)
+        series.last_sent = now
+        series.cached = not self._charges_for_writes or (promising and affordable)
         return series.cached
 
     def record(self, usage: ModelUsage, lifetime: str | None) -> None:
         """Take in what a request was billed, whose writes had this `lifetime`."""
-        written, read = usage.input_tokens_cache_write or 0, usage.input_tokens_cache_read or 0
+        written = usage.input_tokens_cache_write or 0
+        read = usage.input_tokens_cache_read or 0
         self._charges_for_writes |= written > 0
         self._input += usage.input_tokens + written + read
         self._lost += written * _WRITE_PREMIUM.get(lifetime or "", _WRITE_PREMIUM["5m"]) - read * _READ_SAVING

@@ -23,13 +23,16 @@ def call_once(name: str, base_url: str | None = None) -> str:
     except Exception as error:  # Each provider's client has errors of its own.
         cause = last_failure(error)
         failure = Failure.of(cause)
-        words = printable(one_line(failure.words if failure.status else plain_text(cause), 500)).rstrip(".")
+        said = failure.words if failure.status else plain_text(cause)
+        words = printable(one_line(said, 500)).rstrip(".")
         remedy = "Try again later." if failure.status and failure.may_pass else "Check its name, key and address."
         raise ModelServerError(f"{name} did not answer. {words}. {remedy}") from None
     if output.empty or output.stop_reason in ("model_length", "content_filter"):
         words = printable(one_line(output.completion, 500)) or "It is empty."
         raise ModelServerError(f"{name} gave no usable reply. {words}")
-    return f"{name} answered" + ("." if output.usage else ", but reported no usage, so tokens will be estimated.")
+    if not output.usage:
+        return f"{name} answered, but reported no usage, so tokens will be estimated."
+    return f"{name} answered."
 
 
 async def _call(name: str, base_url: str | None) -> ModelOutput:

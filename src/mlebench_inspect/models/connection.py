@@ -61,7 +61,8 @@ class Connection:
     """
 
     def __init__(self, model: Model, counts: CallCounts) -> None:
-        self.name, self.counts = str(model), counts
+        self.name = str(model)
+        self.counts = counts
         self.fault: Fault | None = None
         self.longest_answered = 0
         """The estimated tokens of the longest request that got a usable reply."""
@@ -92,7 +93,8 @@ class Connection:
             return self._failed(outcome, outcome.failure, size)
         else:
             output = self._answered(outcome, request, size)
-        output.usage, self._unbilled = self._unbilled, None
+        output.usage = self._unbilled
+        self._unbilled = None
         return (output, outcome.call) if outcome.call else output
 
     def count_unreadable(self) -> None:
@@ -108,7 +110,8 @@ class Connection:
             config.max_tokens = self._max_tokens
         while True:
             outcome = await self._send(send, request)
-            asked, failure = config.max_tokens or 0, outcome.failure
+            asked = config.max_tokens or 0
+            failure = outcome.failure
             if not (request.our_max_tokens and asked > LEAST_MAX_TOKENS and failure and failure.blames_max_tokens):
                 return outcome
             config.max_tokens = max(asked // 2, LEAST_MAX_TOKENS)
@@ -116,34 +119,47 @@ class Connection:
                 self._max_tokens = config.max_tokens
 
     async def _send(self, send: Send, request: Request) -> _Outcome:
-        earlier, returned = call_in_flight(), True
+        earlier = call_in_flight()
         try:
             result = await send(request.input, request.tools, request.tool_choice, request.config)
-            reply, call = result if isinstance(result, tuple) else (result, None)
         except LimitExceededError:
             raise
         except Exception as error:
-            reply, call, returned = error, None if call_in_flight() is earlier else call_in_flight(), False
-        response, name = call.response if call else None, self._api.model_name
+            call = call_in_flight()
+            if call is earlier:  # It failed before it made a request.
+                call = None
+            return self._read_error(error, call, returned=False)
+        reply, call = result if isinstance(result, tuple) else (result, None)
         if isinstance(reply, ModelOutput):
-            if reply.empty:
-                failure = Failure.of(ModelOutageError("The reply has no choices."), response)
-                if failure.status or failure.too_long:
-                    return _Outcome(None, call, failure, ModelServerError(failure.words))
-                return _Outcome(reply, call, failure, broken=True)
-            billed = reply.usage and reply.usage.total_tokens
-            if reply.stop_reason in ("model_length", "content_filter") and not billed:
-                return _Outcome(reply, call, Failure(400, reply.completion))  # Inspect made it from an error.
-            if words := replies.failed_midway(response):
-                return _Outcome(reply, call, Failure(None, words), broken=True)
-            return _Outcome(replies.reread(response, reply, name) or reply, call)
-        failure = Failure.of(reply, response)
+            return self._read_reply(reply, call)
+        return self._read_error(reply, call, returned=True)
+
+    def _read_reply(self, reply: ModelOutput, call: ModelCall | None) -> _Outcome:
+        response = call.response if call else None
+        if reply.empty:
+            failure = Failure.of(ModelOutageError("The reply has no choices."), response)
+            if failure.status or failure.too_long:
+                return _Outcome(None, call, failure, ModelServerError(failure.words))
+            return _Outcome(reply, call, failure, broken=True)
+        billed = reply.usage is not None and reply.usage.total_tokens > 0
+        if reply.stop_reason in ("model_length", "content_filter") and not billed:
+            return _Outcome(reply, call, Failure(400, reply.completion))  # Inspect made it from an error.
+        words = replies.failed_midway(response)
+        if words:
+            return _Outcome(reply, call, Failure(None, words), broken=True)
+        return _Outcome(replies.reread(response, reply, self._api.model_name) or reply, call)
+
+    def _read_error(self, error: Exception, call: ModelCall | None, returned: bool) -> _Outcome:
+        response = call.response if call else None
+        failure = Failure.of(error, response)
         # A provider raises these when a body is not what it expects, but also for a bad setting, before it sends.
-        misread = call is not None and isinstance(reply, _PARSING_ERRORS) and not failure.status
-        if misread and not replies.failed_midway(response) and (output := replies.reread(response, None, name)):
-            return _Outcome(output, call)
+        misread = call is not None and isinstance(error, _PARSING_ERRORS) and not failure.status
+        if misread and not replies.failed_midway(response):
+            output = replies.reread(response, None, self._api.model_name)
+            if output:
+                return _Outcome(output, call)
         broken = failure.unparsed or (misread and not failure.too_long)
-        return _Outcome(None, call, failure, reply, returned, broken)
+        return _Outcome(None, call, failure, error, returned, broken)
 
     def _answered(self, outcome: _Outcome, request: Request, size: int) -> ModelOutput:
         assert outcome.output
@@ -156,7 +172,9 @@ class Connection:
         if flaw == "unreadable" and replies.is_blank(output.message):
             self._blank(Failure(None, "The reply has no text and no tool call."), servers=not self.longest_answered)
         else:
-            self.fault, self._blanks, self.longest_answered = None, 0, max(self.longest_answered, size)
+            self.fault = None
+            self._blanks = 0
+            self.longest_answered = max(self.longest_answered, size)
         return output
 
     def _nothing(self, failure: Failure | None) -> ModelOutput:
@@ -170,7 +188,8 @@ class Connection:
         text = f"The server of {self.name} gave no usable reply. {failure.words}"
         self.fault = Fault(text) if servers else None
         if self._blanks >= BLANKS_IN_AN_OUTAGE:
-            self.fault = Fault(text, error := ModelOutageError(text))
+            error = ModelOutageError(text)
+            self.fault = Fault(text, error)
             raise error
 
     def _failed(self, outcome: _Outcome, failure: Failure, size: int) -> Result:
@@ -184,7 +203,8 @@ class Connection:
         error = outcome.error
         assert error
         if failure.in_body and (failure.status or not str(error)):
-            error = (ModelOutageError if failure.may_pass else ModelServerError)(failure.words)
+            kind = ModelOutageError if failure.may_pass else ModelServerError
+            error = kind(failure.words)
         text = f"A call to {self.name} failed: {failure.words}"
         self.fault = Fault(text, error, failure.no_access)
         if failure.status in (400, 422) and not failure.no_access:  # The agent may have caused it, and dealt with it.
@@ -196,7 +216,8 @@ class Connection:
     def _rejected(self, output: ModelOutput, failure: Failure, size: int) -> None:
         """The server would not take the request, and the solver gets a reply that says so."""
         mark_rejection(output)
-        self._flawed, refused = True, f"The server of {self.name} refused a request of about {size:,} tokens"
+        self._flawed = True
+        refused = f"The server of {self.name} refused a request of about {size:,} tokens"
         if output.stop_reason == "model_length":
             self.counts.too_long += 1
             # An agent must keep its requests within the context, which is no less than what has been answered.
@@ -210,21 +231,27 @@ class Connection:
         servers = not self.longest_answered or self._blanks >= _FILTERED_IN_A_ROW
         self.fault = Fault(text, spoils=(None,)) if servers else None
         if self._blanks >= BLANKS_IN_AN_OUTAGE:
-            self.fault = Fault(text, error := ModelServerError(text))
+            error = ModelServerError(text)
+            self.fault = Fault(text, error)
             raise error
 
     def _count(self, outcome: _Outcome, request: Request, flaw: replies.Flaw | None) -> ModelUsage:
         """Count a reply and keep its usage for the bill, whether or not the solver gets it."""
-        counts, output = self.counts, outcome.output or ModelOutput()
+        counts = self.counts
+        output = outcome.output or ModelOutput()
         estimate = estimate_usage(request.input, request.tools, output)
         usage = estimate or output.usage
         assert usage
         self._unbilled = self._unbilled + usage if self._unbilled else usage.model_copy()
-        self._cache.record(usage, lifetime := self._api.cache_write_ttl())
-        counts.hour_cache_tokens += (usage.input_tokens_cache_write or 0) * (lifetime == "1h")
+        lifetime = self._api.cache_write_ttl()
+        self._cache.record(usage, lifetime)
+        if lifetime == "1h":
+            counts.hour_cache_tokens += usage.input_tokens_cache_write or 0
         counts.replies += 1
-        counts.estimated += estimate is not None
-        counts.temperature, counts.max_tokens = _temperature_sent(outcome.call, request), request.config.max_tokens
+        if estimate is not None:
+            counts.estimated += 1
+        counts.temperature = _temperature_sent(outcome.call, request)
+        counts.max_tokens = request.config.max_tokens
         self._flawed = flaw is not None
         if flaw:
             setattr(counts, flaw, getattr(counts, flaw) + 1)

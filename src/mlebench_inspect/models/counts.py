@@ -3,7 +3,8 @@
 from pydantic import BaseModel
 
 NOTE_PREFIX = "Calls to "
-_MANY, _MANY_SHARE = 3, 0.1
+_MANY = 3
+_MANY_SHARE = 0.1
 
 
 class CallCounts(BaseModel):

@@ -48,13 +48,17 @@ class Failure:
         if isinstance(response, dict) and isinstance(response.get("error"), dict | str) and not hasattr(error, "body"):
             body = response["error"]
             code = str(body.get("code")) if isinstance(body, dict) else ""
-            return cls(int(code) if re.fullmatch(r"[45]\d\d", code) else None, _tidy(str(body)), in_body=True)
+            status = int(code) if re.fullmatch(r"[45]\d\d", code) else None
+            return cls(status, _tidy(str(body)), in_body=True)
         codes = (getattr(error, name, None) for name in ("status_code", "code"))
         words = provider_message(error) or str(error)
-        if isinstance(name := getattr(error, "code", None), str) and name not in words:
+        name = getattr(error, "code", None)
+        if isinstance(name, str) and name not in words:
             words += f" ({name})"
         status = next((code for code in codes if isinstance(code, int)), None)
-        return cls(status, _tidy(words if status else f"{type(error).__name__}: {words}"))
+        if not status:
+            words = f"{type(error).__name__}: {words}"
+        return cls(status, _tidy(words))
 
     @property
     def may_pass(self) -> bool:

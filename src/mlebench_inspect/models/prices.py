@@ -43,7 +43,8 @@ class Price(BaseModel, extra="forbid"):
 
 def read_prices(path: str | os.PathLike[str]) -> dict[str, Price]:
     """The prices in a YAML or JSON file, by the model's name as `--model` takes it."""
-    entries, prices = _entries(Path(path).expanduser()), {}
+    entries = _entries(Path(path).expanduser())
+    prices = {}
     for model, entry in entries.items():
         if not isinstance(model, str) or "/" not in model:
             raise MlebenchError(f"In {path}, {model!r} is not a model's name with its provider. {_EXAMPLE}")
@@ -95,7 +96,8 @@ def model_facts(prices: dict[str, Price], spec: EvalSpec, leave_out: str) -> str
 
 
 def price_of(model: str) -> ModelCost | None:
-    return info.cost if (info := model_info(model)) else None
+    info = model_info(model)
+    return info.cost if info else None
 
 
 def require_prices(spec: EvalSpec) -> None:
@@ -113,7 +115,8 @@ def _entries(path: Path) -> dict[Any, Any]:
     try:
         content = read_text(path, _MAX_BYTES, f"{path} is larger than 1 MB. List only the models that you use.")
         content = content.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
-        entries, tree = yaml.safe_load(content), yaml.compose(content, yaml.SafeLoader)
+        entries = yaml.safe_load(content)
+        tree = yaml.compose(content, yaml.SafeLoader)
     except OSError as error:
         raise MlebenchError(f"The prices file {path} cannot be read: {error.strerror}.") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:

@@ -37,13 +37,17 @@ def clean(output: ModelOutput, input: list[ChatMessage], tools: list[ToolInfo], 
             closing tag is all thinking.
     """
     used = {call.id for each in input if each.role == "assistant" for call in each.tool_calls or ()}
-    choices, metadata = [], output.metadata
+    choices = []
+    metadata = output.metadata
     for choice in output.choices:
-        message, cut_off = choice.message, choice.stop_reason == "max_tokens"
+        message = choice.message
+        cut_off = choice.stop_reason == "max_tokens"
         thinking, text = split_thinking(message.text, thinks and cut_off)
         calls = message.tool_calls or []
-        if tools and not calls and (calls := _calls_in(text, tools)):
-            text = _CALL_IN_TEXT.sub("", text).strip()
+        if tools and not calls:
+            calls = _calls_in(text, tools)
+            if calls:
+                text = _CALL_IN_TEXT.sub("", text).strip()
         if cut_off and calls:  # A provider may close the arguments' JSON, and half a command would then run.
             calls = [*calls[:-1], replace(calls[-1], parse_error=_CUT_OFF_CALL)]
         message = message.model_copy(update={"tool_calls": [_sound(call, used) for call in calls] or None})
@@ -59,11 +63,14 @@ def clean(output: ModelOutput, input: list[ChatMessage], tools: list[ToolInfo], 
 def split_thinking(text: str, thinks: bool = False) -> tuple[str, str]:
     """The thinking and the answer. Many chat templates open the thinking in the prompt, so only its end is seen."""
     for tag in _THINKING_ENDS.finditer(text):
-        before, after = text[: tag.start()], text[tag.end() :]
+        before = text[: tag.start()]
+        after = text[tag.end() :]
         quoted = before[-1:] == after[:1] and after[:1] in ("'", '"', "`")
         if not quoted and not (len(_FENCE.findall(before)) % 2 and len(_FENCE.findall(after)) % 2):
             return before + tag[0], after.lstrip()
-    return (text, "") if thinks or _THINKING_STARTS.match(text) else ("", text)
+    if thinks or _THINKING_STARTS.match(text):
+        return text, ""
+    return "", text
 
 
 def is_blank(message: ChatMessageAssistant) -> bool:
@@ -114,7 +121,8 @@ def reread(response: Any, output: ModelOutput | None, model: str) -> ModelOutput
     message = choice.get("message")
     if not isinstance(message, dict):
         return output
-    content, calls = message.get("content") or "", message.get("tool_calls") or []
+    content = message.get("content") or ""
+    calls = message.get("tool_calls") or []
     # Inspect takes a pair of tags for thinking wherever it stands, even in a script.
     quotes_tags = isinstance(content, str) and "<think" in content and not _THINKING_STARTS.match(content)
     if output and isinstance(content, str) and not quotes_tags and (output.message.tool_calls or not calls):

@@ -28,7 +28,12 @@ def estimate_usage(input: list[ChatMessage], tools: list[ToolInfo], output: Mode
         return None
     if usage.total_tokens > cached + usage.input_tokens + usage.output_tokens:  # Then only the split is unknown.
         rest = usage.total_tokens - cached
-        received = usage.output_tokens or (rest - sent if usage.input_tokens else min(received, rest))
+        if usage.output_tokens:
+            received = usage.output_tokens
+        elif usage.input_tokens:
+            received = rest - sent
+        else:
+            received = min(received, rest)
         sent = rest - received
     total = sent + cached + received
     return usage.model_copy(update={"input_tokens": sent, "output_tokens": received, "total_tokens": total})

@@ -22,10 +22,12 @@ logger = logging.getLogger(__name__)
 def withhold_web(model: Model, request: Request, counts: CallCounts) -> None:
     """Take from the request whatever offers the web, and warn of a model that has the web regardless."""
     tools = [tool for tool in request.tools if not _reaches_web(tool)]
-    body = _without_search(given := request.config.extra_body or {})
+    given = request.config.extra_body or {}
+    body = _without_search(given)
     if len(tools) < len(request.tools) or body != given:
         counts.web_withheld += 1
-        choice, names = request.tool_choice, {tool.name for tool in tools}
+        choice = request.tool_choice
+        names = {tool.name for tool in tools}
         if not tools or (isinstance(choice, ToolFunction) and choice.name not in names):
             request.tool_choice = "auto" if tools else "none"
         request.tools = tools
@@ -51,7 +53,8 @@ def _reaches_web(tool: ToolInfo) -> bool:
 def _without_search(body: dict[str, Any]) -> dict[str, Any]:
     kept = {name: value for name, value in body.items() if not (name in _SEARCH_OPTIONS and value not in (None, False))}
     for name in _LISTS_OF_TOOLS:
-        if isinstance(listed := kept.get(name), list) and any(map(_names_web, listed)):
+        listed = kept.get(name)
+        if isinstance(listed, list) and any(map(_names_web, listed)):
             kept[name] = [each for each in listed if not _names_web(each)]
             if not kept[name]:
                 del kept[name]

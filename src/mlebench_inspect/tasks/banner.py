@@ -86,7 +86,8 @@ def _without_effect(
     likely: list[str] = []
     if set(spec.config.epochs_reducer or ()) - {"mean"}:
         alone = not spec.metrics and all(each.name.removeprefix(OURS) in _SCORERS for each in spec.scorers or ())
-        (certain if alone else likely).append(
+        findings = certain if alone else likely
+        findings.append(
             "--epochs-reducer has no effect on the medal rates, which are means over seeds. "
             "Leave it out; `mlebench report --html` gives pass@k."
         )

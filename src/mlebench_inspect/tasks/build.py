@@ -40,7 +40,8 @@ def build_task(name: str, sources: list[DataSource], options: Options, of: int |
     prices = register_prices(options.prices) if options.prices else {}
     settings = options.sandbox_settings()
     data = [source.locate() for source in sources]
-    check_prepared(data, None if of or name == "custom" else name)
+    is_whole_split = not of and name != "custom"
+    check_prepared(data, name if is_whole_split else None)
     audits = choose_audits(options.audits or (), str(options.notebooks) if options.notebooks else None)
     if options.description == "obfuscated":
         for prepared in (each for each in data if each.exists):  # Before the first twin, which can take minutes.

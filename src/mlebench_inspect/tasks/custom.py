@@ -38,17 +38,20 @@ def _names(options: CustomOptions) -> list[str]:
     if options.split is None:
         return options.competitions or []
     members = catalog.split(options.split)
-    if outside := [name for name in options.competitions or () if name not in members]:
+    outside = [name for name in options.competitions or () if name not in members]
+    if outside:
         raise MlebenchError(f"{outside[0]} is not in {options.split}. Leave out the split to run it.")
     return options.competitions or members
 
 
 def _folders(path: Any) -> list[Path]:
-    return [Path(str(each)).expanduser().resolve() for each in (path if isinstance(path, list) else [path]) if each]
+    paths = path if isinstance(path, list) else [path]
+    return [Path(str(each)).expanduser().resolve() for each in paths if each]
 
 
 def _source(prepared: Prepared) -> DataSource:
-    competition, data_dir = prepared.competition, prepared.home.parent
+    competition = prepared.competition
+    data_dir = prepared.home.parent
     if competition.complexity == "custom":
         prepared.require()
     elif not competition.from_kaggle and not prepared.exists:  # it needs no download

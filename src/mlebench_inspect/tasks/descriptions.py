@@ -56,14 +56,16 @@ def read_description(data: AgentData, wanted: Wanted) -> Description:
     if DESCRIPTION not in prepared.competition.document_sha256:
         return Description("brief", data.description(), in_place=True)
     if wanted == "brief":
-        text, path = write_brief(prepared.competition, data.root), data.public / DESCRIPTION
+        text = write_brief(prepared.competition, data.root)
+        path = data.public / DESCRIPTION
         return Description("brief", text, in_place=path.is_file() and path.read_bytes() == text.encode())
     if is_missing(prepared, wanted):
         raise NotPreparedError(
             f"The description of {prepared.competition.id} was never fetched, or has been edited, and an eval never "
             f"downloads. Run `{prepared.prepare_command}`, and then retry. {BRIEF_INSTEAD}"
         )
-    kind, text = prepared.description_kind, data.description()
+    kind = prepared.description_kind
+    text = data.description()
     if wanted == "original" and kind != "original":  # The folder is read-only, so it lies with the other documents.
         original = Documents.kept(prepared, DESCRIPTION) or b""
         return Description("original", original.decode(errors="replace"), in_place=False)
@@ -74,7 +76,8 @@ def read_description(data: AgentData, wanted: Wanted) -> Description:
 
 def description_lines(data: Sequence[Prepared], wanted: Mapping[str, Wanted]) -> list[str]:
     """The banner's lines on the competitions whose agents read something else in place of the original."""
-    briefs, edited = [], []
+    briefs = []
+    edited = []
     for prepared in data:
         name = prepared.competition.id
         if not prepared.exists or DESCRIPTION not in prepared.competition.document_sha256:

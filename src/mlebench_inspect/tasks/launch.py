@@ -165,7 +165,8 @@ class Launch:
             has_work: Whether any attempt has yet to run. Otherwise the launch only grades.
             is_retry: Whether the run had an earlier launch.
         """
-        spec, options = self.header.eval, self.task.options
+        spec = self.header.eval
+        options = self.task.options
         self._require_models()
         lines = banner_lines(self.header, self.solvers, dict(options), is_retry)
         data = [each for each in self.task.data if each.competition.id in self._competitions]

@@ -33,7 +33,8 @@ class Arguments(BaseModel, extra="forbid", use_attribute_docstrings=True):
             with refusing_clearly():
                 return build(cls.parse(dict(zip(positional, path, strict=False)) | arguments))
 
-        kind, positional = inspect.Parameter, [name for name in cls.model_fields if name == "path"]
+        kind = inspect.Parameter
+        positional = [name for name in cls.model_fields if name == "path"]
         first = [kind(name, kind.POSITIONAL_OR_KEYWORD, default=None) for name in positional]
         fields = {name: field for name, field in cls.model_fields.items() if name not in positional}
         named = [kind(n, kind.KEYWORD_ONLY, default=f.default, annotation=f.annotation) for n, f in fields.items()]
@@ -53,7 +54,9 @@ class Arguments(BaseModel, extra="forbid", use_attribute_docstrings=True):
     def parse(cls, arguments: dict[str, Any]) -> Self:
         for name in arguments.keys() - cls.model_fields.keys():
             close = difflib.get_close_matches(name, cls.model_fields, n=1)
-            hint = _INSPECT_FLAGS.get(name) or (close and f"Did you mean {close[0]}?") or ""
+            hint = _INSPECT_FLAGS.get(name, "")
+            if close and not hint:
+                hint = f"Did you mean {close[0]}?"
             raise MlebenchError(
                 f"The task has no argument {name!r}. {hint} Its arguments are {', '.join(cls.model_fields)}."
             )

@@ -22,9 +22,7 @@ def check_prepared(data: list[Prepared], split: str | None) -> None:
     missing = [prepared for prepared in data if not prepared.exists]
     if not missing:
         return
-    sizes = [prepared.competition.size_gb for prepared in missing if prepared.competition.size_gb]
-    size = f"{'' if len(sizes) == len(missing) else 'over '}{_gigabytes(sum(sizes))} to download" if sizes else None
-    remedy = f"An eval never downloads data. Run this first ({size or 'its size is not published'}):"
+    remedy = f"An eval never downloads data. Run this first ({_download_size(missing)}):"
     remedy += f"\n\n{_prepare_command(missing, split)}\n"
     if len(missing) == len(data):
         raise NotPreparedError(f"None of these competitions is prepared in {missing[0].home.parent}.\n{remedy}")
@@ -80,8 +78,10 @@ def _prepare_command(missing: list[Prepared], split: str | None) -> str:
     """With continuation lines, since Inspect would otherwise wrap it into something that cannot be pasted."""
     first = missing[0]
     options = [["--split", split]] if split else [["-c", prepared.competition.id] for prepared in missing]
-    options += [["--data-dir", str(first.home.parent)]] if first.home.parent != data_folder() else []
-    options += [["--edition", first.edition]] if first.edition != "default" else []
+    if first.home.parent != data_folder():
+        options.append(["--data-dir", str(first.home.parent)])
+    if first.edition != "default":
+        options.append(["--edition", first.edition])
     if any(prepared.exists and prepared.manifest and not prepared.verified for prepared in missing):
         options.append(["--skip-verification"])
     lines = ["  mlebench prepare"]
@@ -92,5 +92,17 @@ def _prepare_command(missing: list[Prepared], split: str | None) -> str:
     return " \\\n".join(lines)
 
 
+def _download_size(missing: list[Prepared]) -> str:
+    sizes = [prepared.competition.size_gb for prepared in missing if prepared.competition.size_gb]
+    if not sizes:
+        return "its size is not published"
+    known = f"{_gigabytes(sum(sizes))} to download"
+    return known if len(sizes) == len(missing) else f"over {known}"
+
+
 def _gigabytes(size: float) -> str:
-    return f"{size:,.0f} GB" if size >= 10 else f"{size:.2g} GB" if size >= 1 else f"{max(size * 1000, 1):.0f} MB"
+    if size >= 10:
+        return f"{size:,.0f} GB"
+    if size >= 1:
+        return f"{size:.2g} GB"
+    return f"{max(size * 1000, 1):.0f} MB"

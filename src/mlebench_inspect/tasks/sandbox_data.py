@@ -20,7 +20,8 @@ def give_data(sample: Sample, settings: SandboxSettings, keep_leaks: bool, descr
     """Make a sample's data ready, and point its sandbox at it. If that fails, its attempts end as errors."""
     assert sample.metadata
     prepared = DataSource(**sample.metadata["source"]).locate()
-    folder, problem = None, None
+    folder = None
+    problem = None
     try:
         data = AgentData(prepared, keep_leaks).made_ready()
         text = read_description(data, description)

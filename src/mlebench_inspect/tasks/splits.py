@@ -17,7 +17,8 @@ def _task_of(split: str, summary: str) -> Callable[..., Task]:
     def build(options: Options) -> Task:
         return _build(split, options)
 
-    build.__name__, build.__doc__ = split, summary
+    build.__name__ = split
+    build.__doc__ = summary
     return Options.task(build)
 
 

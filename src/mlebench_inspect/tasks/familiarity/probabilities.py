@@ -35,7 +35,8 @@ async def token_probabilities(model: Model, text: str, window: int) -> list[floa
         found = None if output.empty else output.choices[0].prompt_logprobs
         if found is None and len(piece.split()) > 1:  # A last piece of one token has none.
             raise MlebenchError(f"The server of {model} returned no prompt_logprobs. {_HOW}")
-        probabilities += [math.exp(token.logprob) for token in found.content] if found else []
+        if found:
+            probabilities += [math.exp(token.logprob) for token in found.content]
     return probabilities
 
 

@@ -46,7 +46,9 @@ def familiarity(options: FamiliarityOptions) -> Task:
 
 
 def _samples(options: FamiliarityOptions) -> list[Sample]:
-    folder, documents, samples = options.posts and options.posts.expanduser(), Documents(), []
+    folder = options.posts.expanduser() if options.posts else None
+    documents = Documents()
+    samples = []
     for name in options.competitions or catalog.split(options.split):
         prepared = locate(name, options.data_dir)
         description = description_of(prepared, options.description == "obfuscated", documents)
@@ -62,7 +64,8 @@ def read_documents(window: int) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         measured = {}
         for name, text in {"description": state.input_text, **state.metadata["posts"]}.items():
-            if probabilities := await token_probabilities(get_model(), text, window):
+            probabilities = await token_probabilities(get_model(), text, window)
+            if probabilities:
                 measured[name] = {"probability": fmean(probabilities), "tokens": len(probabilities)}
         state.store.set(_MEASURED, measured)
         return state
