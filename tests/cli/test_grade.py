@@ -48,6 +48,7 @@ def test_a_list_gives_a_report_with_the_references_totals(mlebench, tmp_path, en
         "invalid",
         "no_submission",
     ]
+    assert len(report.pop("graded_files")) == 3
     assert report == {
         "total_runs": 4,
         "total_runs_with_submissions": 3,

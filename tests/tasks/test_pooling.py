@@ -124,7 +124,15 @@ def test_a_tool_that_is_passed_from_python_is_part_of_the_solver(folder, monkeyp
     [("input: 2", None, [2]), ("input: 2", 5.0, [1, 1]), ("input: 1, reasoning: true", None, [1, 1])],
 )
 def test_prices_separate_runs_only_where_they_change_requests_or_the_budget(folder, second, cost_limit, runs):
+    model = f"mockllm/{folder.name}"
     for facts in ("input: 1", second):
-        (folder / "prices.yaml").write_text(f"mockllm/priced: {{output: 1, {facts}}}\n")
-        run(make_task(agent="dummy", prices="prices.yaml"), "mockllm/priced", cost_limit=cost_limit)
+        (folder / "prices.yaml").write_text(f"{model}: {{output: 1, {facts}}}\n")
+        run(make_task(agent="dummy", prices="prices.yaml"), model, cost_limit=cost_limit)
     assert seeds_of_runs() == runs
+
+
+def test_the_record_has_the_facts_that_held_even_if_another_tasks_file_gave_them(folder):
+    (folder / "prices.yaml").write_text("mockllm/shared: {input: 1, output: 1, reasoning: true}\n")
+    make_task(prices="prices.yaml")
+    (record,) = records(run(make_task(agent="dummy"), "mockllm/shared"))
+    assert record.conditions.model_facts == "mockllm/shared: reasoning true"

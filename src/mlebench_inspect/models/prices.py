@@ -41,6 +41,10 @@ class Price(BaseModel, extra="forbid"):
         return ModelCost(**dict.fromkeys(ModelCost.model_fields, self.input) | given)
 
 
+_registered: dict[str, Price] = {}
+"""What holds for each model. Inspect has one list for the process, so a task's file reaches its other tasks too."""
+
+
 def read_prices(path: str | os.PathLike[str]) -> dict[str, Price]:
     """The prices in a YAML or JSON file, by the model's name as `--model` takes it."""
     entries = _entries(Path(path).expanduser())
@@ -60,10 +64,9 @@ def _field_of(model: str, location: Location) -> str:
     return " of ".join(map(str, (*location, model)))
 
 
-def register_prices(path: str | os.PathLike[str]) -> dict[str, Price]:
-    """Make Inspect price calls by this file, for the rest of this process. Returns its prices."""
-    prices = read_prices(path)
-    for model, price in prices.items():
+def register_prices(path: str | os.PathLike[str]) -> None:
+    """Make Inspect price calls by this file, for the rest of this process."""
+    for model, price in read_prices(path).items():
         known = model_info(model) or ModelInfo()
         if model.startswith("vllm/"):  # Inspect asks that server for its context length, unless one is registered.
             known = ModelInfo(**known.model_dump(exclude={"context_length"}))
@@ -71,14 +74,14 @@ def register_prices(path: str | os.PathLike[str]) -> dict[str, Price]:
         if price.context_length:  # A copy would keep the list's separate limit on input.
             known = ModelInfo(**known.model_dump())
         set_model_info(model, known.model_copy(update={**facts, "cost": price.cost}))
-    return prices
+        earlier = _registered.get(model, price).model_dump(exclude=set(ModelCost.model_fields))
+        _registered[model] = price.model_copy(update=earlier | facts)
 
 
-def model_facts(prices: dict[str, Price], spec: EvalSpec, leave_out: str) -> str | None:
-    """What a prices file says of a run's models that changes their requests or, under a cost limit, their budget.
+def model_facts(spec: EvalSpec, leave_out: str) -> str | None:
+    """What the prices files say of a run's models that changes their requests or, under a cost limit, their budget.
 
     Args:
-        prices: The file's.
         spec: Of the run.
         leave_out: A role that has no part in the attempts.
     """
@@ -88,8 +91,8 @@ def model_facts(prices: dict[str, Price], spec: EvalSpec, leave_out: str) -> str
             models.update(config.model for config in (configs if isinstance(configs, list) else [configs]))
     ignored = set(ModelCost.model_fields) if spec.config.cost_limit is None else set()
     said = []
-    for model in sorted(models & prices.keys()):
-        facts = prices[model].model_dump(exclude=ignored, exclude_none=True)
+    for model in sorted(models & _registered.keys()):
+        facts = _registered[model].model_dump(exclude=ignored, exclude_none=True)
         if facts:
             said.append(f"{model}: " + ", ".join(f"{name} {json.dumps(value)}" for name, value in facts.items()))
     return "; ".join(said) or None

@@ -37,7 +37,8 @@ MAX_RETRIES = 10
 def build_task(name: str, sources: list[DataSource], options: Options, of: int | None = None) -> Task:
     """A task with one sample for each source. `of` is the size of the split, if `sources` is a part of one."""
     refuse_dropped_flags()
-    prices = register_prices(options.prices) if options.prices else {}
+    if options.prices:
+        register_prices(options.prices)
     settings = options.sandbox_settings()
     data = [source.locate() for source in sources]
     is_whole_split = not of and name != "custom"
@@ -63,7 +64,6 @@ def build_task(name: str, sources: list[DataSource], options: Options, of: int |
         leaking=leaking,
         traits=traits_by_step(solver),
         sources=source_by_step(solver),
-        prices=prices,
         token=token,
     )
     return hooks.benchmark_task(

@@ -28,7 +28,7 @@ from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.errors import MlebenchError, SandboxError
 from mlebench_inspect.models.access import ModelAccess
 from mlebench_inspect.models.failures import ModelServerError
-from mlebench_inspect.models.prices import Price, model_facts, require_prices
+from mlebench_inspect.models.prices import model_facts, require_prices
 from mlebench_inspect.sandboxes.choice import prepare_host, will_lack_weights
 from mlebench_inspect.sandboxes.order import order_sandbox, skip_sandbox
 from mlebench_inspect.sandboxes.ready_host import ReadyHost
@@ -77,7 +77,6 @@ class BuiltTask:
     """Those of the task's own solver, by the name of each step."""
     sources: dict[str, Source]
     """Likewise."""
-    prices: dict[str, Price]
     token: str
     """Also in the task's metadata. `inspect eval-retry` brings back that of the first launch."""
 
@@ -127,7 +126,7 @@ class Launch:
         self.store = store
         self.solvers = planned_solvers(header, task.traits)
         self.solver_source = solver_source(header, self.solvers, task.sources)
-        self.model_facts = model_facts(task.prices, header.eval, leave_out=JUDGE_ROLE)
+        self.model_facts = model_facts(header.eval, leave_out=JUDGE_ROLE)
         self._competitions, self._seeds = planned(header.eval)
         self._host: ReadyHost | None = None
         self._preparing = anyio.Lock()

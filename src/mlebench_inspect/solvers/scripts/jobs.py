@@ -113,6 +113,8 @@ def agent_processes(home: str | None) -> dict[int, str]:
             command = (folder / "cmdline").read_bytes().decode(errors="replace")
             if folder.stat().st_uid != os.getuid() or not command or any(mark in command for mark in _HARNESS):
                 continue
+            if command.startswith("runc\0init"):  # Docker is about to start one of the harness's commands.
+                continue
             if home is None or os.fsencode(f"HOME={home}") in (folder / "environ").read_bytes().split(b"\0"):
                 found[int(folder.name)] = " ".join(command.replace("\0", " ").split())[:200]
     return found
