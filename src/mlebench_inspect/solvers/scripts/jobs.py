@@ -21,8 +21,8 @@ _LOOK_SECONDS = 0.02
 _SAMPLE_SECONDS = 0.25
 _TAIL_BYTES = 64_000
 _MAX_PROCESSES = 12
-_HARNESS = ("\0-I\0-S\0", "inspect-sandbox-tools", "sandbox-services")
-"""What marks the command lines of our own programs and of Inspect's."""
+_HARNESS = ("\0-I\0-S\0", "inspect-sandbox-tools", "sandbox-services", "runc\0init")
+"""What marks the command lines of our own programs, of Inspect's, and of Docker's as it starts one."""
 _GPU_FIELDS = "--query-gpu=utilization.gpu,memory.used,memory.total"
 
 
@@ -112,8 +112,6 @@ def agent_processes(home: str | None) -> dict[int, str]:
         with contextlib.suppress(OSError):
             command = (folder / "cmdline").read_bytes().decode(errors="replace")
             if folder.stat().st_uid != os.getuid() or not command or any(mark in command for mark in _HARNESS):
-                continue
-            if command.startswith("runc\0init"):  # Docker is about to start one of the harness's commands.
                 continue
             if home is None or os.fsencode(f"HOME={home}") in (folder / "environ").read_bytes().split(b"\0"):
                 found[int(folder.name)] = " ".join(command.replace("\0", " ").split())[:200]
