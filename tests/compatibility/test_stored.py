@@ -70,6 +70,13 @@ def test_an_attempts_files_come_out():
     assert "2 done" in mlebench("status", "finished")
 
 
+def test_a_run_of_aide_keeps_the_id_of_its_export():
+    mlebench("export", "finished", "--out", "again")
+    assert sorted(path.name for path in Path("again").iterdir()) == sorted(
+        path.name for path in Path("export").iterdir()
+    )
+
+
 def resumed(solver, arguments=None, script=None):
     (log,) = Path(solver).glob("*.eval")
     with ModelServer(script or SCRIPTS[solver]) as server:
