@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -85,10 +86,7 @@ def model_facts(spec: EvalSpec, leave_out: str) -> str | None:
         spec: Of the run.
         leave_out: A role that has no part in the attempts.
     """
-    models = {spec.model}
-    for role, configs in (spec.model_roles or {}).items():
-        if role != leave_out:
-            models.update(config.model for config in (configs if isinstance(configs, list) else [configs]))
+    models = {spec.model} | {model for role, model in _models_of_roles(spec) if role != leave_out}
     ignored = set(ModelCost.model_fields) if spec.config.cost_limit is None else set()
     said = []
     for model in sorted(models & _registered.keys()):
@@ -105,13 +103,18 @@ def price_of(model: str) -> ModelCost | None:
 
 def require_prices(spec: EvalSpec) -> None:
     """For a run with a cost limit. Inspect checks the model under test; a role's would fail at its first call."""
+    for role, model in _models_of_roles(spec):
+        if price_of(model) is None:
+            raise MlebenchError(
+                f"There is a cost limit, but {model} (the {role} role) has no known price. "
+                "Give its price with -T prices=FILE."
+            )
+
+
+def _models_of_roles(spec: EvalSpec) -> Iterator[tuple[str, str]]:
     for role, configs in (spec.model_roles or {}).items():
         for config in configs if isinstance(configs, list) else [configs]:
-            if price_of(config.model) is None:
-                raise MlebenchError(
-                    f"There is a cost limit, but {config.model} (the {role} role) has no known price. "
-                    "Give its price with -T prices=FILE."
-                )
+            yield role, config.model
 
 
 def _entries(path: Path) -> dict[Any, Any]:
