@@ -85,7 +85,8 @@ class Attempt:
         access: ModelAccess,
     ) -> None:
         stored = store.read()
-        this_run = {"source", "artifacts", "planned_competitions", "planned_seeds", "first_seed", "launch"}
+        this_run = {"source", "artifacts", "planned_competitions", "planned_seeds", "launch"}
+        this_run |= {"seed", "first_seed", "earlier_draws"}
         self.record = planned
         if stored:
             self.record = stored.model_copy(update={name: getattr(planned, name) for name in this_run})

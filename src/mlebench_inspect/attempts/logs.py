@@ -12,9 +12,18 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
-from inspect_ai.log import EvalLog, EvalSampleSummary, EvalSpec, read_eval_log, read_eval_log_sample_summaries
+from inspect_ai.log import (
+    EvalLog,
+    EvalSampleSummary,
+    EvalSpec,
+    ProvenanceData,
+    read_eval_log,
+    read_eval_log_sample,
+    read_eval_log_sample_summaries,
+)
 from pydantic import TypeAdapter
 
+from mlebench_inspect.attempts.migrations import add_earlier_draws
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, UnreadableRecordError, require_known_format
 from mlebench_inspect.errors import MlebenchError
 
@@ -49,6 +58,8 @@ class LoggedAttempt:
     record: AttemptRecord
     """Without its search tree, which can be most of it."""
     summary: EvalSampleSummary
+    invalidation: ProvenanceData | None = None
+    """Who set it aside with Inspect's `invalidate_samples`, when and why."""
 
     def search(self) -> list[SearchNode]:
         metadata = _score_metadata_in(self.summary)
@@ -72,13 +83,19 @@ def read_attempts(path: str | Path) -> LoggedRun:
         raise NotOurLogError(f"{path} is a log of {header.eval.task}, which is not an MLE-bench task.")
     attempts = []
     for summary in read_eval_log_sample_summaries(str(path)):
-        metadata = _score_metadata_in(summary)
-        if metadata:
-            record = from_metadata(metadata, search=False)
-        else:
-            record = unscored(header.eval, summary.id, summary.epoch, summary.error)
-        attempts.append(LoggedAttempt(record, summary))
+        record = record_in(summary) or unscored(header.eval, summary.id, summary.epoch, summary.error)
+        invalidation = None
+        if header.invalidated:  # A summary does not say which samples are.
+            body = read_eval_log_sample(str(path), summary.id, summary.epoch, exclude_fields=TRANSCRIPT_FIELDS)
+            invalidation = body.invalidation
+        attempts.append(LoggedAttempt(record, summary, invalidation))
     return LoggedRun(header, *planned(header.eval), attempts)
+
+
+def record_in(summary: EvalSampleSummary) -> AttemptRecord | None:
+    """The record in a sample's score, without its search tree. `None` if the sample was never scored."""
+    metadata = _score_metadata_in(summary)
+    return from_metadata(metadata, search=False) if metadata else None
 
 
 def read_finished(path: Path) -> LoggedRun:
@@ -146,6 +163,7 @@ def from_metadata(metadata: Mapping[str, Any], search: bool = True) -> AttemptRe
         raise UnreadableRecordError(
             f"An attempt's record is damaged ({error}). `mlebench regrade` writes it again."
         ) from error
+    add_earlier_draws(record)
     return record
 
 

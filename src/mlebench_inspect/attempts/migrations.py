@@ -4,13 +4,14 @@ A field that was merely added needs nothing here. What its absence means is in i
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from mlebench_inspect.attempts.conditions import LEAK, OPEN
-from mlebench_inspect.attempts.record import RECORD_FORMAT, AttemptRecord, Tokens, require_known_format
+from mlebench_inspect.attempts.record import RECORD_FORMAT, AttemptRecord, Draw, Tokens, require_known_format
 from mlebench_inspect.grading.medals import Leaderboard
 
 _USAGE_KEYS_OF_FORMAT_1 = {
@@ -31,8 +32,17 @@ def parse_record(stored: dict[str, Any]) -> AttemptRecord:
         stored = _unwrapped(stored)
     require_known_format(stored.get("format"))
     record = AttemptRecord.model_validate(stored)
+    add_earlier_draws(record)
     record.format = RECORD_FORMAT
     return record
+
+
+def add_earlier_draws(record: AttemptRecord) -> None:
+    """Before format 5, only a note told of them."""
+    for note in record.notes:
+        said = re.fullmatch(r"This is draw (\d{1,4}): the user invalidated the attempt before it\.", note)
+        if said and not record.earlier_draws:
+            record.earlier_draws = [Draw() for _ in range(1, int(said[1]))]
 
 
 def _unwrapped(stored: dict[str, Any]) -> dict[str, Any]:

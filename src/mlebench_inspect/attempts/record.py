@@ -1,6 +1,7 @@
 """The record of one attempt, as the store, the log and the reports hold it."""
 
 import logging
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -8,12 +9,13 @@ from pydantic import BaseModel, Field
 from mlebench_inspect._util.text import storable
 from mlebench_inspect.attempts.conditions import Budget, Conditions
 from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.grading.medals import medal_won
 from mlebench_inspect.models.counts import CallCounts
 
 if TYPE_CHECKING:
     from mlebench_inspect.benchmark.prepared import Prepared
 
-RECORD_FORMAT = 4
+RECORD_FORMAT = 5
 _MOST_CAUSES = 40
 ENTRY_STAGE = "entry"
 """The `stage` of a node that is an entry of the register."""
@@ -119,6 +121,34 @@ class SearchNode(BaseModel):
     """The score of its file, which grading fills in after the attempt."""
 
 
+class Draw(BaseModel):
+    """An earlier draw of an attempt, which the user set aside. Before format 5, only their number was recorded."""
+
+    reason: str | None = None
+    set_aside_at: datetime | None = None
+    status: Status | None = None
+    """`None` if it had no result yet, or if that is not known."""
+    score: float | None = None
+    medal: str | None = None
+    percentile: float | None = None
+    spent: Spent | None = None
+
+    @classmethod
+    def of(cls, record: "AttemptRecord | None") -> "Draw":
+        """What the draw with this record had come to."""
+        if record is None:
+            return cls()
+        if not record.report:
+            return cls(spent=record.spent)
+        return cls(
+            status=record.status,
+            score=record.report.get("score"),
+            medal=medal_won(record.report),
+            percentile=record.report.get("percentile"),
+            spent=record.spent,
+        )
+
+
 class AttemptRecord(BaseModel):
     """One competition and seed. An `error` still has the report of its last snapshot, if there was one."""
 
@@ -172,6 +202,8 @@ class AttemptRecord(BaseModel):
     disk_full: bool = False
     artifacts: str | None = None
     """Where the artifact store was when the attempt ran."""
+    earlier_draws: list[Draw] = Field(default_factory=list)
+    """Those that the user set aside before this one began, oldest first."""
     resumptions: int = 0
     changed_conditions: list[str] = Field(default_factory=list)
     """The labels of those that were different before a resumption. `conditions` has the latest."""

@@ -1,12 +1,19 @@
 """What a run takes over from its earlier launches: their store, less the attempts that the user has invalidated."""
 
 import logging
-from urllib.parse import quote
 
 import anyio
-from inspect_ai.log import EvalSampleSummary, EvalSpec, read_eval_log_sample_async, read_eval_log_sample_summaries_async
+from inspect_ai.log import (
+    EvalSampleSummary,
+    EvalSpec,
+    ProvenanceData,
+    read_eval_log_sample_async,
+    read_eval_log_sample_summaries_async,
+)
 
-from mlebench_inspect.attempts.logs import TRANSCRIPT_FIELDS, planned
+from mlebench_inspect.attempts.draws import earlier_draws, set_aside
+from mlebench_inspect.attempts.locks import require_locks
+from mlebench_inspect.attempts.logs import TRANSCRIPT_FIELDS, planned, record_in
 from mlebench_inspect.attempts.store import Artifacts, AttemptStore
 from mlebench_inspect.errors import MlebenchError
 
@@ -20,8 +27,8 @@ class RunStore:
         self._spec = spec
         self._log = log
         self.artifacts = Artifacts.of_run(log, spec.task_id)
-        self._closed: dict[tuple[str, int], str] = {}
-        """The uuid of each earlier sample that Inspect schedules again only if the user has invalidated it."""
+        self._earlier: dict[tuple[str, int], EvalSampleSummary] = {}
+        """The samples that the log began with, by competition and epoch."""
 
     def attempt(self, competition: str | int, epoch: int) -> AttemptStore:
         return self.artifacts.attempt(self._spec.task_id, competition, epoch)
@@ -29,17 +36,19 @@ class RunStore:
     async def open(self, is_retry: bool) -> bool:
         """Make the run's folder, or refuse a retry that has lost it. Returns whether any attempt has yet to run."""
         folder = self.artifacts.run_folder(self._spec.task_id)
+        closed = set()
         scored = set()
         # Inspect begins a retry's log with the samples of the one before.
         for sample in await read_eval_log_sample_summaries_async(self._log):
             key = str(sample.id), sample.epoch
-            if not sample.error or await self._is_invalidated(sample):
-                self._closed[key] = sample.uuid or "sample"
+            if not sample.error or await self._invalidation(*key):
+                closed.add(key)
             elif any((score.metadata or {}).get("conditions") for score in (sample.scores or {}).values()):
                 scored.add(key)
+            self._earlier[key] = sample
         competitions, seeds = planned(self._spec)
         keys = [(name, epoch) for name in competitions for epoch in range(1, seeds + 1)]
-        records = {key: self.attempt(*key).read(history=False) for key in keys if key not in self._closed}
+        records = {key: self.attempt(*key).read(history=False) for key in keys if key not in closed}
         lost = [self.attempt(*key).folder for key in scored if key in records and records[key] is None]
         if records and is_retry and not folder.is_dir():
             lost = [folder]
@@ -50,7 +59,10 @@ class RunStore:
                 "--log-dir, or set MLEBENCH_ARTIFACTS to it. To start anew, run the first command with a new --log-dir."
             )
         self.artifacts.add_run(self._spec.task_id)
-        return any(record is None or record.state == "running" for record in records.values())
+        has_work = any(record is None or record.state == "running" for record in records.values())
+        if has_work:
+            require_locks(folder)
+        return has_work
 
     async def claim(self, competition: str | int, epoch: int) -> AttemptStore:
         """Lock an attempt that Inspect has scheduled. One that was invalidated is set aside for a new one."""
@@ -59,16 +71,28 @@ class RunStore:
             logger.warning(f"Another process is running {competition}, seed {epoch}. This one waits for its result.")
             while not store.lock():
                 await anyio.sleep(1)
-        uuid = self._closed.get((str(competition), epoch))
-        if uuid:
-            # Named after the sample, so that the same retry given again finds the new attempt and draws no third.
-            aside = store.folder.with_name(f"{store.folder.name}.invalidated-{quote(uuid, safe='')}")
-            if not aside.exists():
-                store.folder.rename(aside)
-                store.unlock()
-                return await self.claim(competition, epoch)
+        sample = self._earlier.pop((str(competition), epoch), None)
+        invalidation = await self._invalidation(competition, epoch) if sample else None
+        if sample and invalidation and set_aside_invalidated(store, sample, invalidation):
+            store.unlock()
+            return await self.claim(competition, epoch)
         return store
 
-    async def _is_invalidated(self, sample: EvalSampleSummary) -> bool:
-        body = await read_eval_log_sample_async(self._log, sample.id, sample.epoch, exclude_fields=TRANSCRIPT_FIELDS)
-        return body.invalidation is not None
+    async def _invalidation(self, competition: str | int, epoch: int) -> ProvenanceData | None:
+        body = await read_eval_log_sample_async(self._log, competition, epoch, exclude_fields=TRANSCRIPT_FIELDS)
+        return body.invalidation
+
+
+def set_aside_invalidated(store: AttemptStore, sample: EvalSampleSummary, invalidation: ProvenanceData) -> bool:
+    """Set aside the draw of a sample that the user has invalidated. False if that has been done already.
+
+    Args:
+        store: The sample's attempt, which the caller has locked.
+        sample: As a log has it.
+        invalidation: The sample's.
+    """
+    record = record_in(sample)
+    if record and len(record.earlier_draws) < len(earlier_draws(store)):
+        return False
+    # Named after the sample, so that the same retry given again finds the new attempt and draws no third.
+    return set_aside(store, sample.uuid or "sample", invalidation.reason, record) is not None

@@ -1,6 +1,5 @@
 """The store on the host, which is the truth about every attempt. It does not import Inspect, and so opens quickly."""
 
-import fcntl
 import hashlib
 import io
 import json
@@ -18,6 +17,7 @@ import zstandard
 from pydantic import BaseModel, TypeAdapter
 
 from mlebench_inspect._util.atomic import replacing, write_atomically
+from mlebench_inspect.attempts import locks
 from mlebench_inspect.attempts.migrations import code_of_format_1, entries_of_format_1, parse_record
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot, UnreadableRecordError
 from mlebench_inspect.errors import MlebenchError
@@ -25,12 +25,27 @@ from mlebench_inspect.errors import MlebenchError
 Logged = TypeVar("Logged", bound=BaseModel)
 
 _HASH = re.compile(r"[0-9a-f]{64}")
+_JOB_ID = re.compile(r"(?P<run>[0-9A-Za-z]+)-.+-(?P<epoch>[0-9]+)")  # The ids that Inspect makes have no hyphen.
 _LISTING = TypeAdapter(dict[str, str])
 _CHUNK = 1 << 20
 
 
 class LostArtifactError(MlebenchError):
     """A file that a log refers to is missing from the store, or damaged."""
+
+
+def job_id(run: str, competition: str, epoch: int) -> str:
+    """The task id of a launch that runs one attempt of a run, as its only epoch.
+
+    Inspect takes logs with the same task id for retries of each other, so each such launch needs its own.
+    """
+    return f"{run}-{competition}-{epoch}"
+
+
+def run_id(task_id: str) -> str:
+    """The run that a launch with this task id belongs to."""
+    job = _JOB_ID.fullmatch(task_id)
+    return job["run"] if job else task_id
 
 
 class Artifacts:
@@ -71,9 +86,12 @@ class Artifacts:
 
     def run_folder(self, task_id: str) -> Path:
         """Where the attempts of one run are. Its retries have the same `task_id`."""
-        return self.root / "attempts" / quote(task_id, safe="")
+        return self.root / "attempts" / quote(run_id(task_id), safe="")
 
     def attempt(self, task_id: str, competition: str | int, epoch: int) -> "AttemptStore":
+        job = _JOB_ID.fullmatch(task_id)
+        if job:
+            epoch = int(job["epoch"])
         return AttemptStore(self, self.run_folder(task_id) / f"{quote(str(competition), safe='')}-{epoch}")
 
     def path(self, digest: str) -> Path:
@@ -217,11 +235,12 @@ class AttemptStore:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._lock = (self.folder / "attempt.lock").open("ab")
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:  # Some file systems have no locks, and a store may be another user's.
-            self.unlock()
-            return not isinstance(error, BlockingIOError)
-        return True
+        except OSError:  # A store may be another user's. No attempt starts that cannot write its record there.
+            return True
+        if locks.take(self._lock):
+            return True
+        self.unlock()
+        return False
 
     def unlock(self) -> None:
         if self._lock:
@@ -239,7 +258,7 @@ class AttemptStore:
 
 
 def _signpost(task_id: str) -> Path:
-    return platformdirs.user_cache_path() / "mle-bench" / "runs" / quote(task_id, safe="")
+    return platformdirs.user_cache_path() / "mle-bench" / "runs" / quote(run_id(task_id), safe="")
 
 
 def _line(kind: str, fields: dict[str, Any]) -> bytes:

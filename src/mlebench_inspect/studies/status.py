@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from mlebench_inspect.attempts.conditions import Budget
+from mlebench_inspect.attempts.draws import SET_ASIDE
 from mlebench_inspect.attempts.launch_files import LaunchFile, is_recent, read_launches, store_of_log
 from mlebench_inspect.attempts.log_files import find_files, local_logs
 from mlebench_inspect.attempts.record import AttemptRecord, UnreadableRecordError
@@ -132,7 +133,7 @@ def _rows(artifacts: Artifacts, folder: Path, launches: list[LaunchFile]) -> Ite
     alive = {launch.eval_id for launch in launches if launch.alive}
     rows = {(row.competition, row.seed): row for row in _planned(plan, label)} if plan else {}
     for progress in folder.glob("*/progress.json"):
-        if ".invalidated-" in progress.parent.name:
+        if SET_ASIDE in progress.parent.name:
             continue
         try:
             record = AttemptStore(artifacts, progress.parent).read(history=False)

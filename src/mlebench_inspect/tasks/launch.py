@@ -19,6 +19,7 @@ from mlebench_inspect._util.text import listed
 from mlebench_inspect.attempts.attempt import Attempt
 from mlebench_inspect.attempts.budget import hold_clock
 from mlebench_inspect.attempts.conditions import Budget
+from mlebench_inspect.attempts.draws import earlier_draws
 from mlebench_inspect.attempts.launch_files import LaunchFile, announce
 from mlebench_inspect.attempts.logs import LEAKS_KEPT, SCORER, TASK_KEY, planned
 from mlebench_inspect.attempts.record import AttemptRecord, DataSource
@@ -270,9 +271,9 @@ class Launch:
         )
         hold_clock()
         store = await self.store.claim(state.sample_id, state.epoch)
-        invalidated = list(store.folder.parent.glob(f"{store.folder.name}.invalidated-*"))
-        if invalidated:
-            record.note(f"This is draw {len(invalidated) + 1}: the user invalidated the attempt before it.")
+        record.earlier_draws = earlier_draws(store)
+        if record.earlier_draws:
+            record.note(f"This is draw {len(record.earlier_draws) + 1}: the user set the one before it aside.")
         scorers = {each.name.removeprefix(OURS) for each in spec.scorers or ()}
         has_other_scorers = not scorers <= {SCORER, OUTCOME, *AUDITS}
         keep_sandbox = has_other_scorers or spec.config.sandbox_cleanup is False
