@@ -18,6 +18,7 @@ from mlebench_inspect.attempts.conditions import (
 from mlebench_inspect.attempts.failures import main_cause, step_failures
 from mlebench_inspect.reports.analysis import audits, familiarity
 from mlebench_inspect.reports.analysis.budgets import cost, with_best_files
+from mlebench_inspect.reports.analysis.draws import draws_and_resumptions
 from mlebench_inspect.reports.analysis.leaderboard import leaderboard
 from mlebench_inspect.reports.analysis.ranking import ranking_findings
 from mlebench_inspect.reports.analysis.statistics import pass_at_k, rate
@@ -294,6 +295,7 @@ TABLES: list[Callable[[Sequence[Run]], ReportTable]] = [
 ]
 NOTES: list[Callable[[Run], Iterable[str]]] = [
     _coverage_notes,
+    draws_and_resumptions,
     _condition_notes,
     _model_notes,
     audits.notes,

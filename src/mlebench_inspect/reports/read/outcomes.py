@@ -50,6 +50,7 @@ def outcome_of(
         conditions=_conditions(record, competition, asked),
         details=details,
         verdicts=verdicts,
+        earlier_draws=tuple(record.earlier_draws),
     )
 
 

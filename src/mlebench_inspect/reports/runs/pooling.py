@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from mlebench_inspect._util.text import listed
 from mlebench_inspect.attempts.conditions import EDITION, LEAK, NOT_SET, OPEN, TABLE, VERSION, Scope, condition_named
@@ -11,6 +12,9 @@ from mlebench_inspect.reports.runs.differences import recorded_values
 from mlebench_inspect.reports.runs.labels import distinguished
 from mlebench_inspect.reports.runs.run import Outcome, ReportError, Run
 from mlebench_inspect.reports.runs.seeds import in_order_given, seed_grid
+
+if TYPE_CHECKING:
+    from mlebench_inspect.studies.plan import PlannedRun
 
 _DATA = "data"
 """The setting that tells apart runs which differ in a condition of some competition."""
@@ -31,6 +35,8 @@ class LaunchResults:
     notes: Sequence[str] = ()
     numbered: bool = True
     """Whether its outcomes say which seeds they are. The reference's grading reports do not."""
+    planned: "Sequence[PlannedRun]" = ()
+    """The runs of studies' plans that it belongs to."""
 
 
 def assemble(launches: Sequence[LaunchResults], *, merge: Collection[str] = (), seeds: int | None = None) -> list[Run]:
@@ -159,4 +165,5 @@ def _run(launches: Sequence[LaunchResults], seeds: int | None, merge: Collection
     if merged:
         notes.append(f"Launches that differ in {listed(merged)} are merged into this run.")
     label = first.name or " + ".join(part for part in (first.model, first.scaffold) if part)
-    return Run(label, first.model, first.scaffold, settings, grid, tuple(notes))
+    planned = {each.id: each for launch in launches for each in launch.planned}
+    return Run(label, first.model, first.scaffold, settings, grid, tuple(notes), planned=tuple(planned.values()))

@@ -15,8 +15,9 @@ from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import Leaderboard, Placement, earned, medal_won
 
 if TYPE_CHECKING:
-    from mlebench_inspect.attempts.record import AttemptRecord, SearchNode
+    from mlebench_inspect.attempts.record import AttemptRecord, Draw, SearchNode
     from mlebench_inspect.scorers.audits.verdicts import Audit
+    from mlebench_inspect.studies.plan import PlannedRun
 
 STATUSES = ("graded", "invalid", "no_submission", "error", "missing")
 COMPLEXITIES = ("low", "medium", "high")
@@ -134,6 +135,8 @@ class Outcome:
     """Given wherever `record` is."""
     verdicts: Mapping[str, str] = field(default_factory=dict)
     """Of each audit that has seen it."""
+    earlier_draws: "tuple[Draw, ...]" = ()
+    """Those that the user set aside, oldest first. A gap that waits for its new draw has them too, and no record."""
 
     @property
     def is_gap(self) -> bool:
@@ -170,6 +173,8 @@ class Run:
     """From the `familiarity` logs that came with it: for each model, the value of each competition."""
     published: bool = False
     """An entry of the public leaderboard, set beside the user's runs."""
+    planned: "tuple[PlannedRun, ...]" = ()
+    """The runs of studies' plans that its launches belong to, whole even where `grid` has only a part of them."""
 
     def __iter__(self) -> Iterator[Outcome]:
         return (outcome for seeds in self.grid.values() for outcome in seeds)
