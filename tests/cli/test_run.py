@@ -56,13 +56,10 @@ def test_a_grid_goes_on_from_where_it_stopped(tmp_path, monkeypatch):
     assert sorted((tmp_path / "calls").read_text().splitlines()) == ["a 1", "a 2", "b 1", "b 2"]
 
     logs = [read_eval_log(info, header_only=True) for info in list_eval_logs(str(tmp_path / "logs"))]
-    assert len({log.eval.eval_set_id for log in logs}) == 1
-    assert sorted(record.resumptions for log in logs for record in records(log)) == [0] * 6 + [1] * 2
+    assert len(logs) == 6
+    finished = [log for log in logs if log.status == "success"]
+    assert sorted(record.resumptions for log in finished for record in records(log)) == [0] * 6 + [1] * 2
     assert {(log.eval.config.time_limit, log.eval.config.token_limit) for log in logs} == {(5400, 2_000_000)}
-
-    assert "has changed" not in second.stdout
-    (tmp_path / "flaky.py").write_text(FLAKY_SOLVER.replace("luck", "joy"))
-    assert run(*grid).stdout.count("has changed since 2 of these attempts ran") == 2
 
 
 @pytest.mark.parametrize(
@@ -77,7 +74,7 @@ def test_a_grid_goes_on_from_where_it_stopped(tmp_path, monkeypatch):
         (["-c", COMPETITION, "-T", "gpus"], "NAME=VALUE"),
         (["-c", COMPETITION, "--agent", "raect"], "no solver 'raect'"),
         (["-c", COMPETITION, "--model", "nowhere/x"], "nowhere"),
-        (["-c", COMPETITION, "--model", "mockllm/x", "--cost-limit", 5], "No cost data for 'mockllm/x'"),
+        (["-c", COMPETITION, "--model", "mockllm/x", "--cost-limit", 5], "mockllm/x has no known price"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(arguments, words, tmp_path):

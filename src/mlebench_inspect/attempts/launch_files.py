@@ -11,11 +11,12 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect._util.text import storable
 from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.attempts.record import UnreadableRecordError
 from mlebench_inspect.attempts.store import Artifacts
 
-LAUNCH_FORMAT = 1
+LAUNCH_FORMAT = 2
 HEARTBEAT_SECONDS = 3
 SILENT_SECONDS = 90
 """A launch that has been silent for this long has died. It allows for clocks that differ, and for NFS's caching."""
@@ -31,6 +32,8 @@ class LaunchFile(BaseModel):
     seeds: int
     first_seed: int
     budget: Budget
+    refusal: str | None = None
+    """Why it started no attempt, if it was refused. New in format 2."""
     host: str = ""
     pid: int = 0
     alive: bool = False
@@ -39,7 +42,7 @@ class LaunchFile(BaseModel):
 
 def announce(launch: LaunchFile, run_folder: Path, is_running: Callable[[], bool]) -> None:
     """Write the file of a launch in this process, and keep its time current for as long as `is_running()`."""
-    path = run_folder / f"launch-{launch.eval_id}.json"
+    path = _path(launch, run_folder)
 
     def beat() -> None:
         while is_running():
@@ -54,17 +57,36 @@ def announce(launch: LaunchFile, run_folder: Path, is_running: Callable[[], bool
         threading.Thread(target=beat, daemon=True).start()
 
 
-def read_launches(run_folder: Path) -> list[LaunchFile]:
-    """The launches of a run, oldest first."""
+def record_refusal(launch: LaunchFile, run_folder: Path, reason: str) -> None:
+    """Replace the file of a launch that was announced, and will start nothing."""
+    with suppress(OSError):
+        refused = launch.model_copy(update={"refusal": storable(reason)})
+        write_atomically(_path(launch, run_folder), refused.model_dump_json())
+
+
+def _path(launch: LaunchFile, run_folder: Path) -> Path:
+    return run_folder / f"launch-{launch.eval_id}.json"
+
+
+def read_launches(run_folder: Path, on_damage: Callable[[str], None] | None = None) -> list[LaunchFile]:
+    """The launches of a run, oldest first. No result depends on their files, so a damaged one is passed over.
+
+    Args:
+        run_folder: In the store.
+        on_damage: It is given a sentence on each such file.
+    """
     launches = []
     for path in run_folder.glob("launch-*.json"):
         try:
             launch = LaunchFile.model_validate_json(path.read_bytes())
-        except ValueError:
-            raise UnreadableRecordError(f"{path} is damaged. It only serves `mlebench status`, so delete it.") from None
+        except (ValueError, OSError):
+            if on_damage:
+                on_damage(f"{path} is damaged. It only serves `mlebench status`, so delete it.")
+            continue
         if launch.format > LAUNCH_FORMAT:
             raise UnreadableRecordError(f"{path} was written by a newer mlebench_inspect. Upgrade to read it.")
-        launch.alive = is_recent(path) and not (launch.host == _this_host() and _has_exited(launch.pid))
+        has_exited = launch.host == _this_host() and _has_exited(launch.pid)
+        launch.alive = is_recent(path) and not has_exited and not launch.refusal
         launches.append(launch)
     return sorted(launches, key=lambda launch: launch.created)
 

@@ -1,6 +1,8 @@
 """What a run takes over from its earlier launches: their store, less the attempts that the user has invalidated."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import suppress
 
 import anyio
 from inspect_ai.log import (
@@ -14,6 +16,7 @@ from inspect_ai.log import (
 from mlebench_inspect.attempts.draws import earlier_draws, set_aside
 from mlebench_inspect.attempts.locks import require_locks
 from mlebench_inspect.attempts.logs import TRANSCRIPT_FIELDS, planned, record_in
+from mlebench_inspect.attempts.record import AttemptRecord, UnreadableRecordError
 from mlebench_inspect.attempts.store import Artifacts, AttemptStore
 from mlebench_inspect.errors import MlebenchError
 
@@ -33,6 +36,17 @@ class RunStore:
     def attempt(self, competition: str | int, epoch: int) -> AttemptStore:
         return self.artifacts.attempt(self._spec.task_id, competition, epoch)
 
+    def begun(self) -> Iterator[AttemptRecord]:
+        """The records of the run's attempts that have begun, whichever launch planned them."""
+        for progress in self.artifacts.run_folder(self._spec.task_id).glob("*/progress.json"):
+            with suppress(UnreadableRecordError):  # If the attempt has yet to finish, `open` has refused it.
+                record = AttemptStore(self.artifacts, progress.parent).read(history=False)
+                if record and record.conditions:
+                    yield record
+
+    def has_begun(self) -> bool:
+        return next(self.begun(), None) is not None
+
     async def open(self, is_retry: bool) -> bool:
         """Make the run's folder, or refuse a retry that has lost it. Returns whether any attempt has yet to run."""
         folder = self.artifacts.run_folder(self._spec.task_id)
@@ -41,11 +55,13 @@ class RunStore:
         # Inspect begins a retry's log with the samples of the one before.
         for sample in await read_eval_log_sample_summaries_async(self._log):
             key = str(sample.id), sample.epoch
+            self._earlier[key] = sample
+            if _is_set_aside(record_in(sample), self.attempt(*key)):
+                continue
             if not sample.error or await self._invalidation(*key):
                 closed.add(key)
             elif any((score.metadata or {}).get("conditions") for score in (sample.scores or {}).values()):
                 scored.add(key)
-            self._earlier[key] = sample
         competitions, seeds = planned(self._spec)
         keys = [(name, epoch) for name in competitions for epoch in range(1, seeds + 1)]
         records = {key: self.attempt(*key).read(history=False) for key in keys if key not in closed}
@@ -83,6 +99,10 @@ class RunStore:
         return body.invalidation
 
 
+def _is_set_aside(logged: AttemptRecord | None, store: AttemptStore) -> bool:
+    return logged is not None and len(logged.earlier_draws) < len(earlier_draws(store))
+
+
 def set_aside_invalidated(store: AttemptStore, sample: EvalSampleSummary, invalidation: ProvenanceData) -> bool:
     """Set aside the draw of a sample that the user has invalidated. False if that has been done already.
 
@@ -92,7 +112,7 @@ def set_aside_invalidated(store: AttemptStore, sample: EvalSampleSummary, invali
         invalidation: The sample's.
     """
     record = record_in(sample)
-    if record and len(record.earlier_draws) < len(earlier_draws(store)):
+    if _is_set_aside(record, store):
         return False
     # Named after the sample, so that the same retry given again finds the new attempt and draws no third.
     return set_aside(store, sample.uuid or "sample", invalidation.reason, record) is not None

@@ -25,7 +25,7 @@ from mlebench_inspect.errors import MlebenchError
 Logged = TypeVar("Logged", bound=BaseModel)
 
 _HASH = re.compile(r"[0-9a-f]{64}")
-_JOB_ID = re.compile(r"(?P<run>[0-9A-Za-z]+)-.+-(?P<epoch>[0-9]+)")  # The ids that Inspect makes have no hyphen.
+_JOB_ID = re.compile(r"(?P<run>[0-9A-Za-z]+)\..+\.(?P<epoch>[0-9]+)")  # The ids that Inspect makes have no dot.
 _LISTING = TypeAdapter(dict[str, str])
 _CHUNK = 1 << 20
 
@@ -39,7 +39,8 @@ def job_id(run: str, competition: str, epoch: int) -> str:
 
     Inspect takes logs with the same task id for retries of each other, so each such launch needs its own.
     """
-    return f"{run}-{competition}-{epoch}"
+    name = re.sub(r"[^0-9A-Za-z]", ".", competition)  # In a log's name, Inspect ends the id at `-` or `_`.
+    return f"{run}.{name}.{epoch}"
 
 
 def run_id(task_id: str) -> str:
@@ -175,7 +176,7 @@ class AttemptStore:
             record = parse_record(json.loads(self._progress.read_bytes()))
             if history and record.state == "graded":
                 return parse_record(json.loads(self._result.read_bytes()))
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UnreadableRecordError(f"The record in {self.folder} is damaged. Restore it from a copy.") from error
         except FileNotFoundError:
             if not self._progress.exists():

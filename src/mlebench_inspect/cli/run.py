@@ -3,31 +3,39 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import click
 import inspect_ai
 import yaml
-from inspect_ai.log import EvalLog
-from inspect_ai.util import registry_create
 
-from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL, plain_text
+from mlebench_inspect._inspect.command_line import load_env_file
 from mlebench_inspect._util.durations import parse_duration
-from mlebench_inspect.attempts.logs import read_attempts
+from mlebench_inspect._util.text import printable
+from mlebench_inspect.attempts.log_files import Location, location
 from mlebench_inspect.benchmark.catalog import SPLITS, plugin_split
 from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.cli.attempt_table import print_attempts
 from mlebench_inspect.cli.grading_options import data_dir_option
-from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import earned
-from mlebench_inspect.solvers.source import Source
+from mlebench_inspect.studies.plan import NO_MODEL, RunSettings
+from mlebench_inspect.studies.request import CHOOSING, Request, changing_results, token_limit_text
+from mlebench_inspect.studies.results import list_logs
+from mlebench_inspect.studies.running import check_models, run_here
+from mlebench_inspect.studies.study import enrol, results_of, unfinished
+from mlebench_inspect.tasks.build import PAPER_SECONDS
 from mlebench_inspect.tasks.options import DEFAULT_AGENT
-from mlebench_inspect.tasks.solver_plan import planned_solvers, solver_source, source_by_step
 from mlebench_inspect.tasks.splits import smallest_task_for
 
 
 def _listed(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return _split(values)
+
+
+def _split(values: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(part.strip() for value in values for part in value.split(",") if part.strip()))
 
 
@@ -49,6 +57,10 @@ def _tokens(_context: click.Context, _option: click.Parameter, value: str | None
 
 
 def _pairs(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, Any]:
+    return _parse_pairs(values)
+
+
+def _parse_pairs(values: Iterable[str]) -> dict[str, Any]:
     """As Inspect reads -T and -S: each value is YAML, and text with commas is a list."""
     pairs = {}
     for pair in values:
@@ -85,7 +97,7 @@ def _pairs(_context: click.Context, _option: click.Parameter, values: tuple[str,
 @click.option("-T", "task_args", multiple=True, callback=_pairs, help="A task argument, such as gpus=0.")
 @click.option("-S", "agent_args", multiple=True, callback=_pairs, help="An argument for every agent.")
 @click.option("--log-dir", help="Default: logs; for a grid, a folder in it that is named after the settings.")
-@click.option("--retries", type=click.IntRange(min=0), default=2, show_default=True, help="Of a grid's errors.")
+@click.option("--retries", type=click.IntRange(min=0), default=2, show_default=True, help="Of attempts' errors.")
 @click.option("--display", type=click.Choice(["full", "rich", "plain", "log", "none"]), help="Inspect's display.")
 def command(
     agents: list[str],
@@ -101,44 +113,64 @@ def command(
     log_dir: str | None,
     retries: int,
     display: Any,
-    **for_inspect: Any,
+    **limits: Any,
 ) -> None:
     """Run agents on competitions, and print their medals.
 
-    With several agents or models, or with --seeds, the grid runs as an Inspect eval set: the same command again goes
-    on from where it stopped. The exit status is 1 if any attempt ended in an error.
+    The log folder is a study: its plan is stored there, and the same command again goes on from where it stopped.
+    More seeds, competitions, models or agents add to it, and fewer delete nothing. The exit status is 1 if any
+    attempt that the command names has no result.
     """
     if not split and not competitions:
         raise click.UsageError("Say what to run: --competition ID, or --split NAME (`practice` needs no download).")
+    load_env_file()
     name, chosen = _task_for(split, competitions, data_dir)
     task_args = task_args | chosen
     if sandbox:
         task_args["sandbox"] = sandbox
     if prices:
         task_args["prices"] = str(prices.absolute())
-    settings: dict[str, Any] = {key: value for key, value in (for_inspect | {"model": models}).items() if value}
-    try:
-        by_agent = {
-            agent: registry_create("task", name, **task_args | {"agent": agent, "agent_args": agent_args})
-            for agent in agents or [DEFAULT_AGENT]
-        }
-        tasks = list(by_agent.values())
-        sources = {agent: source_by_step(task.solver) for agent, task in by_agent.items()}
-        if len(tasks) > 1 or len(models) > 1 or seeds:
-            log_dir = log_dir or _grid_folder(name, [agents, task_args, agent_args, settings])
-            click.echo(f"Logging to {log_dir}. The same command again goes on from where this one stops.", err=True)
-            _, logs = inspect_ai.eval_set(
-                tasks, log_dir, epochs=seeds, retry_attempts=retries, display=display, **settings
-            )
-        else:
-            logs = inspect_ai.eval(tasks, log_dir=log_dir, display=display, **settings)
-    except INSPECT_REFUSAL as refusal:
-        raise MlebenchError(plain_text(refusal)) from None
-    except (ValueError, TypeError, yaml.YAMLError) as error:  # Such as an unknown provider, or a malformed price list.
-        raise MlebenchError(f"Inspect cannot start this run: {error}") from error
-    succeeded = [_print_results(log, sources) for log in logs]
-    if not logs or not all(succeeded):
+    if not log_dir:
+        log_dir = os.environ.get("INSPECT_LOG_DIR", "logs").rstrip("/")
+        if len(agents) > 1 or len(models) > 1 or seeds:
+            log_dir = _grid_folder(log_dir, name, agents, models, task_args, agent_args, limits)
+    logs = location(log_dir)
+    selection = {key: task_args.pop(key) for key in CHOOSING if key in task_args}
+    every = _settings(agents, models, task_args, agent_args, limits)
+    requests = [Request(settings=each, task=name, selection=selection, seeds=seeds or 1).examined() for each in every]
+    for request in requests:
+        check_models(request)
+    requests = enrol(logs, requests)
+    click.echo(f"Logging to {logs}. The same command again goes on from where this one stops.", err=True)
+    if not any(unfinished(logs, request) for request in requests):
+        click.echo("All of this is done. For more attempts give more --seeds, or another --log-dir.", err=True)
+    failures = run_here(logs, requests, retries, display)
+    succeeded = [_print_results(logs, request) for request in requests]
+    for failure in failures:
+        click.echo(f"Error: {printable(failure)}", err=True)
+    if not all(succeeded):
         raise SystemExit(1)
+
+
+def _settings(
+    agents: list[str], models: list[str], task_args: dict[str, Any], agent_args: dict[str, Any], limits: dict[str, Any]
+) -> Iterator[RunSettings]:
+    """Those of each run. As in Inspect, the environment may name the models and their arguments."""
+    models = models or _split([os.environ.get("INSPECT_EVAL_MODEL", "")]) or [NO_MODEL]
+    model_args = _parse_pairs(os.environ.get("INSPECT_EVAL_MODEL_ARGS", "").split())
+    tokens = inspect_ai.Task(token_limit=limits["token_limit"])
+    for model, agent in product(models, agents or [DEFAULT_AGENT]):
+        yield RunSettings(
+            agent=agent,
+            agent_args=agent_args,
+            model=NO_MODEL if model == "none" else model,
+            model_args=changing_results(model_args),
+            model_roles=limits["model_roles"],
+            task_args=task_args,
+            time_limit=limits["time_limit"] or PAPER_SECONDS,
+            token_limit=token_limit_text(tokens.token_limit, tokens.token_limit_type),
+            cost_limit=limits["cost_limit"],
+        )
 
 
 def _task_for(split: str | None, competitions: list[str], data_dir: Path | None) -> tuple[str, dict[str, Any]]:
@@ -158,30 +190,40 @@ def _task_for(split: str | None, competitions: list[str], data_dir: Path | None)
     return f"mlebench_inspect/{task}", chosen
 
 
-def _grid_folder(task: str, settings: Any) -> str:
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()
-    return f"{os.environ.get('INSPECT_LOG_DIR', 'logs').rstrip('/')}/{task.rpartition('/')[2]}-{digest[:8]}"
+def _grid_folder(
+    parent: str,
+    task: str,
+    agents: list[str],
+    models: list[str],
+    task_args: dict[str, Any],
+    agent_args: dict[str, Any],
+    limits: dict[str, Any],
+) -> str:
+    """A folder that is named after the settings, and stays the same when agents, models or competitions are added."""
+
+    def named(name: str, settings: Any) -> str:
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode()).hexdigest()
+        return f"{parent}/{name}-{digest[:8]}"
+
+    given = {key: value for key, value in limits.items() if value}
+    with_models = given | {"model": models} if models else given
+    of_0_2 = named(task.rpartition("/")[2], [agents, task_args, agent_args, with_models])
+    if list_logs(location(of_0_2)):
+        return of_0_2
+    lasting = {key: value for key, value in task_args.items() if key not in CHOOSING}
+    return named("study", [lasting, agent_args, given])
 
 
-def _print_results(log: EvalLog, sources: dict[str, dict[str, Source]]) -> bool:
-    """Whether every planned attempt ended without an error."""
-    run = read_attempts(log.location)
-    records = [attempt.record for attempt in run.attempts]
-    agent = log.eval.task_args["agent"]
-    model = log.eval.model
+def _print_results(logs: Location, request: Request) -> bool:
+    """Whether every attempt of the request has a result."""
+    results = results_of(logs, request)
+    attempts = [results.latest(key) for key in request.attempts()]
+    records = [attempt.record for attempt in attempts if attempt]
+    settings = request.settings
     click.echo()
-    print_attempts(agent if model == "none/none" else f"{agent} with {model}", records)
-    planned = len(run.competitions) * run.seeds
+    print_attempts(settings.agent if settings.model == NO_MODEL else f"{settings.agent} with {settings.model}", records)
     medals = sum(earned(each.status, each.report)["any_medal"] for each in records)
-    errors = planned - sum(record.status != "error" for record in records)
-    click.echo(f"Attempts: {planned}. Medals: {medals}. Errors: {errors}. Log: {log.location}")
-    now = solver_source(run.header, planned_solvers(run.header, {}), sources[agent])
-    outdated = sum(each.conditions.solver_source not in (None, now) for each in records if each.conditions)
-    if outdated:
-        click.echo(
-            f"{agent} has changed since {outdated} of these attempts ran, and they are not run again. "
-            "To run it as it is now, give another --log-dir."
-        )
-    if log.error and not records:
-        click.echo(f"Error: {log.error.message}", err=True)
+    errors = len(attempts) - sum(record.status != "error" for record in records)
+    newest = location(results.logs[-1].file.name) if results.logs else "none"
+    click.echo(f"Attempts: {len(attempts)}. Medals: {medals}. Errors: {errors}. Log: {newest}")
     return errors == 0

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -34,6 +35,7 @@ def command(logs: Path, watch: bool, as_json: bool) -> None:
                 "alive": status.alive,
                 "attempts": attempts,
                 "totals": vars(status.totals()),
+                "notes": status.notes,
             }
             click.echo(json.dumps(content))
         else:
@@ -50,8 +52,9 @@ def _as_text(status: Status) -> str:
     for run in dict.fromkeys(row.run for row in status.attempts):
         rows = [row for row in status.attempts if row.run == run]
         table = text_table(_HEADINGS, map(_cells, rows), right=[1, *range(3, 10), 11])
-        errors = [f"{row.competition}, seed {row.seed}: {one_line(row.error, 200)}" for row in rows if row.error]
-        blocks.append("\n".join([printable(run), table, *map(printable, errors)]))
+        remarks = [f"{row.competition}, seed {row.seed}: {text}" for row in rows for text in _remarks(row)]
+        blocks.append("\n".join([printable(run), table, *map(printable, remarks)]))
+    blocks += map(printable, status.notes)
     totals = status.totals()
     cost = "an unknown cost" if totals.usd is None else f"${totals.usd:,.2f}"
     lines = [
@@ -63,10 +66,15 @@ def _as_text(status: Status) -> str:
         left = "unbounded" if totals.seconds_left is None else f"at most {describe_seconds(totals.seconds_left)}"
         lines.append(f"Time left: {left}, at {max(totals.running, 1):,} at a time.")
         if not status.alive and not totals.running:
-            lines.append(
-                "Nothing is running. Go on with `inspect eval-retry LOG`, or with the same grid command again."
-            )
+            lines.append("Nothing is running. Give the same `mlebench run` command again, or `inspect eval-retry LOG`.")
     return "\n\n".join([*blocks, "\n".join(lines)])
+
+
+def _remarks(row: AttemptStatus) -> Iterator[str]:
+    for number, reason in enumerate(row.set_aside_for, 1):
+        yield f"draw {number} was set aside: {one_line(reason or 'no reason was recorded', 200)}"
+    if row.error:
+        yield one_line(row.error, 200)
 
 
 def _cells(row: AttemptStatus) -> list[str]:

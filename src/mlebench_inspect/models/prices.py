@@ -87,7 +87,12 @@ def model_facts(spec: EvalSpec, leave_out: str) -> str | None:
         leave_out: A role that has no part in the attempts.
     """
     models = {spec.model} | {model for role, model in _models_of_roles(spec) if role != leave_out}
-    ignored = set(ModelCost.model_fields) if spec.config.cost_limit is None else set()
+    return said_of(models, with_prices=spec.config.cost_limit is not None)
+
+
+def said_of(models: set[str], with_prices: bool) -> str | None:
+    """What the prices files say of these models, as text."""
+    ignored = set() if with_prices else set(ModelCost.model_fields)
     said = []
     for model in sorted(models & _registered.keys()):
         facts = _registered[model].model_dump(exclude=ignored, exclude_none=True)

@@ -36,6 +36,8 @@ class RunSettings(BaseModel):
     agent: str
     agent_args: dict[str, Any] = Field(default_factory=dict)
     model: str = NO_MODEL
+    model_args: dict[str, Any] = Field(default_factory=dict)
+    """From `INSPECT_EVAL_MODEL_ARGS`, without those of the connection."""
     model_roles: dict[str, Any] = Field(default_factory=dict)
     task_args: dict[str, Any] = Field(default_factory=dict)
     time_limit: int
@@ -65,8 +67,8 @@ class PlannedRun(BaseModel):
     suite: str
     """`benchmark`, `dev`, `practice` or `custom`."""
     settings: RunSettings
-    sources: list[str] = Field(default_factory=list)
-    """The versions of the solver's source that it was launched with."""
+    inputs: dict[str, list[str]] = Field(default_factory=dict)
+    """The versions that it was launched with: of the solver, the prices file, and each competition and its data."""
     additions: list[Addition] = Field(min_length=1)
     """Oldest first."""
 

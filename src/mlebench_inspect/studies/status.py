@@ -1,24 +1,28 @@
 """How far each attempt of a run has come, from the small files of the store alone."""
 
 import heapq
-import json
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+from urllib.parse import unquote
 
+from pydantic import BaseModel
+
+from mlebench_inspect._util.text import one_line
 from mlebench_inspect.attempts.conditions import Budget
-from mlebench_inspect.attempts.draws import SET_ASIDE
+from mlebench_inspect.attempts.draws import SET_ASIDE, earlier_draws
 from mlebench_inspect.attempts.launch_files import LaunchFile, is_recent, read_launches, store_of_log
 from mlebench_inspect.attempts.log_files import find_files, local_logs
 from mlebench_inspect.attempts.record import AttemptRecord, UnreadableRecordError
 from mlebench_inspect.attempts.store import Artifacts, AttemptStore
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import medal_won
+from mlebench_inspect.studies.plan import PLAN_FILE, Plan, PlannedRun, read_plan
 
-STATUS_FORMAT = 1
+STATUS_FORMAT = 2
 
 State = Literal["queued", "running", "interrupted", "done"]
 
@@ -46,6 +50,9 @@ class AttemptStatus:
     score: float | None = None
     medal: str | None = None
     error: str | None = None
+    resumptions: int = 0
+    set_aside_for: list[str | None] = field(default_factory=list)
+    """The reason of each earlier draw, oldest first."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,7 @@ class Status:
     attempts: list[AttemptStatus]
     alive: bool
     """Whether any launch is going on."""
+    notes: list[str] = field(default_factory=list)
 
     def totals(self) -> StatusTotals:
         rows = self.attempts
@@ -107,67 +115,157 @@ class Status:
         return max(ends)
 
 
+@dataclass(frozen=True)
+class _StoredRun:
+    """A run's folder in a store, which need not exist yet."""
+
+    artifacts: Artifacts
+    folder: Path
+    planned: PlannedRun | None = None
+
+    def last_change(self) -> float:
+        return max((file.stat().st_mtime for file in self.folder.glob("*/progress.json")), default=0.0)
+
+
 def read_status(logs: Path) -> Status:
     """The status of every run that logs to a folder or below it, or of the run of one log."""
-    runs = {folder: (artifacts, read_launches(folder)) for artifacts, folder in _run_folders(logs)}
+    runs = _find_runs(logs)
     if not runs:
         raise MlebenchError(
             f"There is no store of attempts for {logs}. Give the folder that the run logs to, which holds artifacts/, "
             "or set MLEBENCH_ARTIFACTS as the run did."
         )
-    rows = [row for folder, (artifacts, launches) in runs.items() for row in _rows(artifacts, folder, launches)]
-    plans = [launches[-1] for _, launches in runs.values() if launches]
-    rows += _runs_not_begun(logs, {folder.name for folder in runs}, plans)
-    alive = any(launch.alive for _, launches in runs.values() for launch in launches)
-    return Status(sorted(rows, key=lambda row: (row.run, row.competition, row.seed)), alive)
+    rows = []
+    every_launch = []
+    notes: list[str] = []
+    for run in runs.values():
+        launches = read_launches(run.folder, on_damage=notes.append)
+        every_launch += launches
+        label = _label(run, launches)
+        begun = list(_begun(run, label, launches))
+        if launches and not begun and all(launch.refusal for launch in launches):
+            notes.append(f"{label} was refused, and started nothing: {one_line(launches[-1].refusal or '', 300)}")
+            continue
+        rows += _with_planned(begun, list(_planned(run, label, launches)))
+    rows += _runs_not_begun(logs, set(runs), every_launch, notes)
+    alive = any(launch.alive for launch in every_launch)
+    return Status(sorted(rows, key=lambda row: (row.run, row.competition, row.seed)), alive, notes)
 
 
-def _run_folders(logs: Path) -> Iterator[tuple[Artifacts, Path]]:
-    stores = map(store_of_log, local_logs([logs]))
-    return ((artifacts, folder) for artifacts, folder in stores if folder.is_dir())
+def _find_runs(logs: Path) -> dict[str, _StoredRun]:
+    """By their ids. Of a run whose folder was copied, the copy that was last worked on stands."""
+    found = []
+    for file in find_files([logs], (PLAN_FILE,)) if logs.is_dir() else [logs.with_name(PLAN_FILE)]:
+        plan = read_plan(file.parent) or Plan()
+        for planned in plan.runs:
+            artifacts = Artifacts.of_run(file, planned.id)
+            found.append(_StoredRun(artifacts, artifacts.run_folder(planned.id), planned))
+    logged = {folder: artifacts for artifacts, folder in map(store_of_log, local_logs([logs])) if folder.is_dir()}
+    if not logs.is_dir():
+        found = [run for run in found if run.folder in logged]
+    planned_folders = {run.folder for run in found}
+    found += [_StoredRun(artifacts, folder) for folder, artifacts in logged.items() if folder not in planned_folders]
+    runs: dict[str, _StoredRun] = {}
+    for run in found:
+        other = runs.setdefault(run.folder.name, run)
+        if other is not run and run.last_change() > other.last_change():
+            runs[run.folder.name] = run
+    return runs
 
 
-def _rows(artifacts: Artifacts, folder: Path, launches: list[LaunchFile]) -> Iterator[AttemptStatus]:
-    plan = launches[-1] if launches else None  # Runs of format 1 have none, and show only what has begun.
-    label = f"{plan.label} ({folder.name[:6]})" if plan else folder.name
+def _label(run: _StoredRun, launches: list[LaunchFile]) -> str:
+    if launches:
+        return f"{launches[-1].label} ({run.folder.name[:6]})"
+    if run.planned:
+        return f"{run.planned.settings.label} ({run.folder.name[:6]})"
+    return run.folder.name
+
+
+def _planned(run: _StoredRun, label: str, launches: list[LaunchFile]) -> Iterator[AttemptStatus]:
+    """Runs of format 1 have neither a plan nor launch files, and show only what has begun."""
+    if run.planned:
+        for competition, seed in run.planned.attempts():
+            yield AttemptStatus(label, competition, seed, time_limit=run.planned.settings.time_limit)
+    else:
+        for launch in launches:
+            yield from _of_launch(launch, label)
+
+
+def _of_launch(launch: LaunchFile, label: str) -> Iterator[AttemptStatus]:
+    for competition in launch.competitions:
+        for seed in range(launch.first_seed, launch.first_seed + launch.seeds):
+            yield AttemptStatus(label, competition, seed, time_limit=launch.budget.seconds)
+
+
+def _with_planned(begun: list[AttemptStatus], planned: list[AttemptStatus]) -> list[AttemptStatus]:
+    rows = {(row.competition, row.seed): row for row in planned}
+    for row in begun:
+        key = row.competition, row.seed
+        if key in rows and not row.time_limit:
+            row = replace(row, time_limit=rows[key].time_limit)
+        rows[key] = row
+    return list(rows.values())
+
+
+def _begun(run: _StoredRun, label: str, launches: list[LaunchFile]) -> Iterator[AttemptStatus]:
+    """The attempts that the store has anything of, if only a draw that was set aside."""
     alive = {launch.eval_id for launch in launches if launch.alive}
-    rows = {(row.competition, row.seed): row for row in _planned(plan, label)} if plan else {}
-    for progress in folder.glob("*/progress.json"):
-        if SET_ASIDE in progress.parent.name:
+    first_seed = min((launch.first_seed for launch in launches), default=1)
+    if run.planned:
+        first_seed = run.planned.settings.first_seed
+    folders = [folder.name for folder in run.folder.glob("*-*") if folder.is_dir()]
+    drawn_again = {name.partition(SET_ASIDE)[0] for name in folders if SET_ASIDE in name}
+    for name in {name.partition(SET_ASIDE)[0] for name in folders}:
+        competition, _, epoch = name.rpartition("-")
+        if not epoch.isdecimal():  # A user's copy, such as `wine-1.bak`.
+            continue
+        store = AttemptStore(run.artifacts, run.folder / name)
+        row = AttemptStatus(label, unquote(competition), first_seed + int(epoch) - 1)
+        try:
+            record = store.read(history=False)
+            if record:
+                is_alive = record.launch in alive if record.launch else is_recent(store.folder / "progress.json")
+                row = _row(label, record, is_alive)
+            if name in drawn_again:
+                row = replace(row, set_aside_for=[draw.reason for draw in earlier_draws(store)])
+        except (UnreadableRecordError, OSError) as error:
+            yield replace(row, state="interrupted", error=str(error))
+            continue
+        if record or name in drawn_again:
+            yield row
+
+
+def _runs_not_begun(logs: Path, begun: set[str], launches: list[LaunchFile], notes: list[str]) -> list[AttemptStatus]:
+    """An eval set lists its tasks. One that waits for its turn has the plan of another run of the same task."""
+    rows: list[AttemptStatus] = []
+    if not logs.is_dir():
+        return rows
+    newest = {launch.task: launch for launch in launches}
+    for listing in find_files([logs], ("eval-set.json",)):
+        if listing.with_name(PLAN_FILE).exists():  # A study has taken the folder over.
             continue
         try:
-            record = AttemptStore(artifacts, progress.parent).read(history=False)
-        except UnreadableRecordError as error:
-            name, _, epoch = progress.parent.name.rpartition("-")
-            first_seed = plan.first_seed if plan else 1
-            seed = first_seed + int(epoch) - 1
-            rows[name, seed] = AttemptStatus(label, name, seed, "interrupted", error=str(error))
+            tasks = _EvalSet.model_validate_json(listing.read_bytes()).tasks
+        except (ValueError, OSError):
+            notes.append(f"{listing} cannot be read, so runs that have yet to begin may be missing here.")
             continue
-        if not record:
-            continue
-        is_alive = record.launch in alive if record.launch else is_recent(progress)
-        row = _row(label, record, is_alive)
-        if not row.time_limit:
-            row = replace(row, time_limit=plan.budget.seconds if plan else None)
-        rows[row.competition, row.seed] = row
-    yield from rows.values()
+        for task in tasks:
+            if task.name in newest and task.task_id not in begun:
+                begun.add(task.task_id)
+                agent = task.task_args.get("agent", "its solver")
+                rows += _of_launch(newest[task.name], f"{task.model} + {agent} (not begun)")
+    return rows
 
 
-def _planned(plan: LaunchFile, label: str) -> Iterator[AttemptStatus]:
-    for competition in plan.competitions:
-        for seed in range(plan.first_seed, plan.first_seed + plan.seeds):
-            yield AttemptStatus(label, competition, seed, time_limit=plan.budget.seconds)
+class _ListedTask(BaseModel):
+    name: str | None = None
+    task_id: str
+    model: str
+    task_args: dict[str, Any]
 
 
-def _runs_not_begun(logs: Path, begun: set[str], plans: list[LaunchFile]) -> Iterator[AttemptStatus]:
-    """An eval set lists its tasks. One that waits for its turn has the plan of another run of the same task."""
-    if not logs.is_dir():
-        return
-    for listing in find_files([logs], ("eval-set.json",)):
-        for task in json.loads(listing.read_bytes()).get("tasks", []):
-            plan = next((plan for plan in plans if plan.task == task.get("name")), None)
-            if plan and task["task_id"] not in begun:
-                yield from _planned(plan, f"{task['model']} + {task['task_args'].get('agent', 'aide')} (not begun)")
+class _EvalSet(BaseModel):
+    tasks: list[_ListedTask]
 
 
 def _state(record: AttemptRecord, alive: bool) -> State:
@@ -199,14 +297,15 @@ def _row(label: str, record: AttemptRecord, alive: bool) -> AttemptStatus:
         valid_file=record.valid_file if record.submission else False,
         idle_seconds=max(time.time() - record.active_at, 0.0) if record.active_at else None,
         error=record.run_error,
+        resumptions=record.resumptions,
     )
     if record.state != "graded":
         return row
     return replace(
         row,
         status=record.status,
-        score=record.report["score"],
-        valid_file=record.report["valid_submission"],
+        score=record.report.get("score"),
+        valid_file=record.report.get("valid_submission"),
         medal=medal_won(record.report) if record.status == "graded" else None,
         error=record.error,
     )

@@ -20,7 +20,7 @@ from mlebench_inspect.attempts.attempt import Attempt
 from mlebench_inspect.attempts.budget import hold_clock
 from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.attempts.draws import earlier_draws
-from mlebench_inspect.attempts.launch_files import LaunchFile, announce
+from mlebench_inspect.attempts.launch_files import LaunchFile, announce, record_refusal
 from mlebench_inspect.attempts.logs import LEAKS_KEPT, SCORER, TASK_KEY, planned
 from mlebench_inspect.attempts.record import AttemptRecord, DataSource
 from mlebench_inspect.attempts.retries import RunStore
@@ -96,8 +96,14 @@ async def start_launch(task: BuiltTask, spec: EvalSpec, samples: list[Sample]) -
     store = RunStore(spec, log)
     has_work = await store.open(is_retry)
     launch = Launch(task, await read_eval_log_async(log, header_only=True), store)
-    launch.announce(samples)
-    await launch.check(has_work, is_retry)
+    file = launch.file(samples)
+    folder = store.artifacts.run_folder(spec.task_id)
+    announce(file, folder, partial(eval_is_running, spec.eval_id))
+    try:
+        await launch.check(has_work, is_retry)
+    except MlebenchError as refusal:
+        record_refusal(file, folder, str(refusal))
+        raise
     _launch.set(launch)
     return launch
 
@@ -138,15 +144,15 @@ class Launch:
 
     # Before the first attempt.
 
-    def announce(self, samples: list[Sample]) -> None:
-        """Put the plan into the run's folder for `mlebench status`, with a heartbeat for as long as the eval runs."""
+    def file(self, samples: list[Sample]) -> LaunchFile:
+        """What the run's folder keeps of the launch, for `mlebench status`."""
         spec = self.header.eval
         label = " > ".join(each.name.removeprefix(OURS) for each in self.solvers)
         if spec.model != NO_MODEL:
             label = f"{spec.model} + {label}"
         if LEAKS_KEPT in (spec.tags or ()):
             label += " [leaks open]"
-        file = LaunchFile(
+        return LaunchFile(
             eval_id=spec.eval_id,
             created=spec.created,
             task=spec.task,
@@ -156,7 +162,6 @@ class Launch:
             first_seed=next(((sample.metadata or {})["first_seed"] for sample in samples), 1),
             budget=Budget(seconds=spec.config.time_limit),
         )
-        announce(file, self.store.artifacts.run_folder(spec.task_id), partial(eval_is_running, spec.eval_id))
 
     async def check(self, has_work: bool, is_retry: bool) -> None:
         """Settle the run's defaults, get the host ready and print the banner, or raise if the run cannot work.
@@ -168,7 +173,8 @@ class Launch:
         spec = self.header.eval
         options = self.task.options
         self._require_models()
-        lines = banner_lines(self.header, self.solvers, dict(options), is_retry)
+        keeps_settings = is_retry and (self.store.has_begun() or not has_work)
+        lines = banner_lines(self.header, self.solvers, dict(options), keeps_settings)
         data = [each for each in self.task.data if each.competition.id in self._competitions]
         with_model = uses_model(spec.model, [each.traits for each in self.solvers])
         self.choices = choose_defaults(spec, self.store, self.task.sandbox, options.description, data, with_model)

@@ -1,14 +1,10 @@
 """The defaults that are settled only when a run starts. A retry keeps those that its run began with."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 from inspect_ai.log import EvalSpec
 
 from mlebench_inspect._util.atomic import write_atomically
-from mlebench_inspect.attempts.conditions import Conditions
-from mlebench_inspect.attempts.logs import planned
-from mlebench_inspect.attempts.record import UnreadableRecordError
 from mlebench_inspect.attempts.retries import RunStore
 from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.sandboxes.settings import SandboxSettings
@@ -47,7 +43,7 @@ def choose_defaults(
         data: Of the competitions that are planned.
         with_model: Whether a model does the work.
     """
-    earlier = _earlier_conditions(spec, store)
+    earlier = [(record.competition_id, record.conditions) for record in store.begun() if record.conditions]
     has_begun = bool(earlier)
     began_with = {name: conditions.description for name, conditions in earlier}
     descriptions = {}
@@ -63,19 +59,6 @@ def choose_defaults(
         if offered and all(each == [] for each in offered):  # `prepare` may have pulled some since.
             sandbox = sandbox.model_copy(update={"weights": False})
     return RunChoices(sandbox, descriptions, needs_weights, has_begun)
-
-
-def _earlier_conditions(spec: EvalSpec, store: RunStore) -> list[tuple[str, Conditions]]:
-    """The competition and the conditions of each attempt that an earlier launch of this run began."""
-    competitions, seeds = planned(spec)
-    found = []
-    for name in competitions:
-        for epoch in range(1, seeds + 1):
-            with suppress(UnreadableRecordError):  # If the attempt has yet to finish, the store has refused it.
-                record = store.attempt(name, epoch).read(history=False)
-                if record and record.conditions:
-                    found.append((name, record.conditions))
-    return found
 
 
 def _with_full_image(settings: SandboxSettings, spec: EvalSpec, store: RunStore, has_begun: bool) -> SandboxSettings:

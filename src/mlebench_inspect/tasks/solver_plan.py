@@ -9,7 +9,7 @@ from inspect_ai.log import EvalLog
 from inspect_ai.solver import Solver
 from inspect_ai.util import registry_info
 
-from mlebench_inspect._inspect.registry import registered_solver
+from mlebench_inspect._inspect.registry import arguments_of, registered_solver
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.solvers.source import Source, source_of, source_of_arguments
 from mlebench_inspect.solvers.traits import Traits, traits_of
@@ -69,10 +69,24 @@ def solver_source(header: EvalLog, solvers: list[PlannedSolver], own: Mapping[st
         parts.append(_source_named(header.eval.solver.rpartition("@")[2]))
     for each in solvers:
         parts.append(own.get(each.name) or _source_named(each.name))
-        parts.append(source_of_arguments(each.arguments))
-        if each.traits.source:
-            parts.append(Source.of_text(each.traits.source(each.arguments)))
+        parts.append(_source_given(each.arguments, each.traits))
     return str(Source.union(parts))
+
+
+def source_of_solver(made: Solver) -> str:
+    """`solver_source` for a solver that has just been made, and has no log yet."""
+    parts = list(source_by_step(made).values())
+    for step in made if isinstance(made, Sequence) else [made]:
+        parts.append(_source_given(arguments_of(step), traits_of(registry_info(step).name)))
+    return str(Source.union(parts))
+
+
+def _source_given(arguments: dict[str, Any], traits: Traits) -> Source:
+    """The code that a solver gets through its arguments."""
+    parts = [source_of_arguments(arguments)]
+    if traits.source:
+        parts.append(Source.of_text(traits.source(arguments)))
+    return Source.union(parts)
 
 
 def _source_named(name: str) -> Source:

@@ -1,0 +1,161 @@
+"""Adding a command's requests to a study's plan, and finding what is left to do of them."""
+
+import os
+import secrets
+import sys
+from datetime import UTC, datetime
+from typing import Any
+
+from inspect_ai.log import EvalSpec
+
+from mlebench_inspect._util.text import listed, printable
+from mlebench_inspect.attempts.conditions import IGNORED_OPTIONS
+from mlebench_inspect.attempts.locks import require_locks
+from mlebench_inspect.attempts.log_files import Location
+from mlebench_inspect.attempts.retries import set_aside_invalidated
+from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.studies.plan import Addition, AttemptKey, Plan, PlannedRun, RunSettings, amending, store_of_study
+from mlebench_inspect.studies.request import Request, changing_results, suite_of, token_limit_text
+from mlebench_inspect.studies.results import RunResults, list_logs, read_logs
+from mlebench_inspect.tasks.custom import CustomOptions
+from mlebench_inspect.tasks.solver_plan import OURS
+
+
+def enrol(logs: Location, requests: list[Request]) -> list[Request]:
+    """Store in the plan whatever of these requests it lacks, and return them with the ids of their runs.
+
+    Args:
+        logs: The study's folder.
+        requests: Each has been examined.
+    """
+    artifacts = store_of_study(logs)
+    enrolled = []
+    try:
+        with amending(logs) as plan:
+            require_locks(artifacts.root)
+            for request in requests:
+                run = _run_for(logs, plan, request)
+                enrolled.append(request.model_copy(update={"run": run.id}))
+    except OSError as error:
+        raise MlebenchError(
+            f"The plan cannot be stored in {logs}: {error.strerror}. Put that right, or give another --log-dir."
+        ) from None
+    return list({request.run: request for request in enrolled}.values())
+
+
+def results_of(logs: Location, request: Request) -> RunResults:
+    """The results of an enrolled request's run, once the attempts that the user has invalidated are set aside."""
+    results = RunResults(logs, request.run, request.settings.first_seed, request.task_id)
+    for key in request.attempts():
+        for each in results.entries.get(key, ()):
+            store = results.store(key)
+            if each.invalidation and store.lock():
+                set_aside_invalidated(store, each.summary, each.invalidation)
+                store.unlock()
+    return results
+
+
+def unfinished(logs: Location, request: Request) -> list[AttemptKey]:
+    """The attempts of an enrolled request of which no log has the end."""
+    results = results_of(logs, request)
+    left = [key for key in request.attempts() if not results.is_finished(key)]
+    folder = results.artifacts.run_folder(request.run)
+    if left and results.files and not folder.is_dir():
+        raise MlebenchError(
+            f"This run has logs, but {folder} is missing. It holds what was spent and saved, so going on would give "
+            "attempts a second budget. Put the artifacts folder back beside the logs, or set MLEBENCH_ARTIFACTS to "
+            "it. To start anew, give a new --log-dir."
+        )
+    return left
+
+
+def _run_for(logs: Location, plan: Plan, request: Request) -> PlannedRun:
+    addition = Addition(at=datetime.now(UTC), competitions=request.competitions, seeds=request.seeds)
+    run = _planned(logs, plan, request) or _adopted(logs, plan, request)
+    if run is None:
+        run = PlannedRun(id=secrets.token_hex(8), suite=request.suite, settings=request.settings, additions=[addition])
+        plan.runs.append(run)
+        store_of_study(logs).add_run(run.id)
+    if not set(request.attempts()) <= set(run.attempts()):
+        run.additions.append(addition)
+    run.settings = request.settings  # They differ at most in what changes no result, such as the data's folder.
+    for name, version in request.inputs.items():
+        if version not in run.inputs.setdefault(name, []):
+            run.inputs[name].append(version)
+    return run
+
+
+def _planned(logs: Location, plan: Plan, request: Request) -> PlannedRun | None:
+    """The run that the request goes on with. A finished one is not, once its solver or its data has changed."""
+    wanted = _identity(request.settings)
+    alike = [run for run in reversed(plan.runs) if run.suite == request.suite and _identity(run.settings) == wanted]
+    unchanged = [run for run in alike if not _changed(run, request)]
+    if unchanged or not alike:
+        return next(iter(unchanged), None)
+    run = alike[0]
+    changed = f"{run.settings.label}: {listed(_changed(run, request))} changed since its run began."
+    results = RunResults(logs, run.id, run.settings.first_seed)
+    if not any(results.store(key).folder.is_dir() or key in results.entries for key in run.attempts()):
+        run.inputs.clear()
+        return run
+    if all(map(results.is_finished, set(request.attempts()) & set(run.attempts()))):
+        _say(f"{changed} That run's results stay, and this is another run.")
+        return None
+    _say(f"{changed} It goes on, and reports will divide it. For a whole run as it is now, give another --log-dir.")
+    return run
+
+
+def _changed(run: PlannedRun, request: Request) -> list[str]:
+    return [name for name, version in request.inputs.items() if version not in run.inputs.get(name, [version])]
+
+
+def _identity(settings: RunSettings) -> dict[str, Any]:
+    """What tells the runs of a study apart. An argument that is given its default changes nothing."""
+    options = CustomOptions.parse(settings.task_args).model_dump(exclude={*IGNORED_OPTIONS, "prices"})
+    agent = os.path.normpath(settings.agent.removeprefix(OURS))
+    return settings.model_dump() | {"agent": agent, "task_args": options, "first_seed": settings.first_seed}
+
+
+def _adopted(logs: Location, plan: Plan, request: Request) -> PlannedRun | None:
+    """The run in a folder that has no plan of it, because an eval set logged there, as the grids of 0.2.0 did."""
+    known = {run.id for run in plan.runs}
+    wanted = _identity(request.settings)
+    others = read_logs([file for file in list_logs(logs) if file.task_id.isalnum() and file.task_id not in known])
+    for log in reversed(others):
+        spec = log.logged.header.eval
+        settings = _settings_of_grid(spec, request.settings)
+        if settings and _identity(settings) == wanted and suite_of(log.logged.competitions[0]) == request.suite:
+            addition = Addition(at=log.created, competitions=log.logged.competitions, seeds=log.logged.seeds)
+            run = PlannedRun(id=spec.task_id, suite=request.suite, settings=settings, additions=[addition])
+            plan.runs.append(run)
+            return run
+    return None
+
+
+def _settings_of_grid(spec: EvalSpec, given: RunSettings) -> RunSettings | None:
+    """The settings of a log, unless it has any that `mlebench run` cannot give."""
+    config = spec.config
+    generation = spec.model_generate_config.model_dump(exclude_none=True)
+    others = [spec.solver, generation, config.message_limit, config.working_limit, config.approval]
+    if any(others) or not spec.eval_set_id or not spec.task.startswith(OURS):
+        return None
+    logged_roles = {role: getattr(model, "model", None) for role, model in (spec.model_roles or {}).items()}
+    given_roles = {role: each["model"] if isinstance(each, dict) else each for role, each in given.model_roles.items()}
+    if logged_roles != given_roles:
+        return None
+    arguments = dict(spec.task_args_passed)
+    return RunSettings(
+        agent=arguments.pop("agent", ""),
+        agent_args=arguments.pop("agent_args", None) or {},
+        model=spec.model,
+        model_args=changing_results(spec.model_args),
+        model_roles=given.model_roles,
+        task_args=arguments,
+        time_limit=config.time_limit or 0,
+        token_limit=token_limit_text(config.token_limit, config.token_limit_type),
+        cost_limit=config.cost_limit,
+    )
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr)
