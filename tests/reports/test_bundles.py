@@ -16,7 +16,6 @@ from mlebench_inspect.benchmark.prepare import prepare
 from mlebench_inspect.cli import main
 from mlebench_inspect.reports import attempts_df, report_dfs
 from mlebench_inspect.reports.read import bundles as bundle_format
-from mlebench_inspect.reports.write.privacy import Scrubber
 from mlebench_inspect.scorers.audits.verdicts import Audit, Finding, Passage
 from tests.support.attempts import COMPETITION, evaluate, perfect, sample, shell, submit
 from tests.support.logs import attempt, conditions, grid, write_log
@@ -240,14 +239,6 @@ def test_several_runs_with_gaps_audits_and_secrets(mlebench, tmp_path):
     )
     assert report_dfs(path, pad_missing=True)["flags"].finding.tolist() == ["copied"]
     assert "--overwrite" in mlebench("export", tmp_path / "logs", "--bundle", path, "--pad-missing", fails=True)
-
-
-def test_folders_with_spaces_are_removed_and_code_keeps_what_only_looks_like_a_path():
-    scrubber = Scrubber(["/srv/Ada Lovelace/logs"])
-    assert scrubber.text("in /srv/Ada Lovelace/logs/a.eval and /home/ada.") == "in [host path]/a.eval and [host path]"
-    code = "x = a /b/c + '/train/1.jpg' + 'https://example.org/a/b' + '/srv/ada/x.py'"
-    assert scrubber.code(code, isolated=False) == code.replace("/srv/ada", "[host path]")
-    assert scrubber.code(code, isolated=True) == code
 
 
 @pytest.mark.parametrize(

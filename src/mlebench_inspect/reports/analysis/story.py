@@ -1,7 +1,7 @@
 """One attempt as it ended, or as it stood at a budget."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mlebench_inspect._util.text import counted, listed
@@ -42,6 +42,7 @@ class Story:
         """The story of the one attempt in `runs` at `competition`, with `seed` if that is given."""
         run, outcome = _only_attempt(runs, competition, seed)
         saved = SavedAttempt.of(outcome)
+        saved = replace(saved, record=run.scrubber.record(saved.record))
         if at and not outcome.is_gap:
             (outcome,) = (each for each in cut(run.only([competition]), at) if each.seed == outcome.seed)
         return cls(run, outcome, saved, at)

@@ -15,7 +15,7 @@ from mlebench_inspect.attempts.conditions import (
 )
 from mlebench_inspect.reports.runs.run import Outcome, Run
 
-_MARKS = {"data", "bundle"}
+_MARKS = {"data", "bundle", "export"}
 """Settings that a report adds only to tell runs apart."""
 
 

@@ -11,6 +11,7 @@ from mlebench_inspect.attempts.conditions import EDITION, LEAK, NOT_SET, OPEN, T
 from mlebench_inspect.reports.runs.differences import recorded_values
 from mlebench_inspect.reports.runs.labels import distinguished
 from mlebench_inspect.reports.runs.run import Outcome, ReportError, Run
+from mlebench_inspect.reports.runs.secrets import scrubbed
 from mlebench_inspect.reports.runs.seeds import in_order_given, seed_grid
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def assemble(launches: Sequence[LaunchResults], *, merge: Collection[str] = (), 
     if _DATA in merge:
         telling = []
     parts = [part for group in groups.values() for part in _by_data(group, telling)]
-    return distinguished([_run(part, seeds, merge) for part in parts])
+    return distinguished(scrubbed([_run(part, seeds, merge) for part in parts]))
 
 
 def by_agent(outcomes: Sequence[Outcome]) -> tuple[list[list[Outcome]], list[str]]:

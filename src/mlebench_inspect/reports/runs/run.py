@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
+from mlebench_inspect._util.scrubbing import Scrubber
 from mlebench_inspect.attempts.conditions import EDITION, LEAK, OPEN
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.competitions import builtin
@@ -175,6 +176,10 @@ class Run:
     """An entry of the public leaderboard, set beside the user's runs."""
     planned: "tuple[PlannedRun, ...]" = ()
     """The runs of studies' plans that its launches belong to, whole even where `grid` has only a part of them."""
+    export_id: str = ""
+    """Its experiment in an export. It is made from the settings as they were given, secrets included."""
+    scrubber: Scrubber = field(default_factory=Scrubber, compare=False)
+    """Knows its secrets, for what a writer takes from `planned`, a log or the store. The rest is scrubbed already."""
 
     def __iter__(self) -> Iterator[Outcome]:
         return (outcome for seeds in self.grid.values() for outcome in seeds)

@@ -12,6 +12,7 @@ import yaml
 from inspect_ai.log import read_eval_log
 
 from mlebench_inspect._util.atomic import replacing
+from mlebench_inspect._util.scrubbing import HostScrubber
 from mlebench_inspect._version import __version__
 from mlebench_inspect.attempts.migrations import solver_arguments
 from mlebench_inspect.attempts.store import Artifacts
@@ -32,8 +33,8 @@ from mlebench_inspect.reports.read.bundles import (
     run_folder,
 )
 from mlebench_inspect.reports.runs.run import Outcome, Run
+from mlebench_inspect.reports.runs.secrets import scrubbed_setting
 from mlebench_inspect.reports.write.export import require_logs
-from mlebench_inspect.reports.write.privacy import Scrubber
 from mlebench_inspect.scorers.audits.verdicts import Audit, Finding
 from mlebench_inspect.tasks.splits import smallest_task_for
 
@@ -57,7 +58,8 @@ def write_bundle(runs: Sequence[Run], path: Path, *, split: str | None = None, s
         seeds: The number of first seeds that they were narrowed to, likewise.
     """
     require_logs(runs)
-    scrubber = Scrubber(folder for run in runs for outcome in run for folder in _host_folders(outcome))
+    folders = [folder for run in runs for outcome in run for folder in _host_folders(outcome)]
+    scrubber = HostScrubber(folders, runs[0].scrubber)
     described = [_described(run, scrubber) for run in runs]
     manifest = BundleManifest(package_version=__version__, split=split, first_seeds=seeds, runs=described)
     with replacing(path) as temporary:
@@ -82,7 +84,7 @@ def _host_folders(outcome: Outcome) -> Iterator[str | Path]:
         yield record.source.data_dir
 
 
-def _described(run: Run, scrubber: Scrubber) -> BundledRun:
+def _described(run: Run, scrubber: HostScrubber) -> BundledRun:
     plain = " + ".join(filter(None, (run.model, run.scaffold)))
     return BundledRun(
         # The marks of a label are made again when it is read, from the scrubbed settings.
@@ -91,19 +93,19 @@ def _described(run: Run, scrubber: Scrubber) -> BundledRun:
         scaffold=scrubber.text(run.scaffold or ""),
         row=claimed_row(run),
         plan=Plan(competitions=list(run.grid), seeds=run.seed_numbers),
-        settings={name: scrubber.setting(name, value) for name, value in run.settings.items()},
+        settings={name: scrubbed_setting(name, value, scrubber) for name, value in run.settings.items()},
         notes=list(map(scrubber.text, run.notes)),
     )
 
 
-def _write_attempt(archive: zipfile.ZipFile, folder: str, outcome: Outcome, scrubber: Scrubber) -> None:
+def _write_attempt(archive: zipfile.ZipFile, folder: str, outcome: Outcome, scrubber: HostScrubber) -> None:
     attempt = BundledAttempt(record=None)
     if outcome.record and outcome.details:
         record = outcome.details.whole_record() or outcome.record
-        shared = json.loads(record.model_dump_json(exclude={"source", "artifacts"}))
-        shared["report"]["submission_path"] = None
+        shared = record.model_copy(update={"source": None, "artifacts": None})
+        shared.report = record.report | {"submission_path": None}
         audits = {name: _verdict(audit) for name, audit in outcome.details.audits().items()}
-        attempt = BundledAttempt.model_validate(scrubber.value({"record": shared, "audits": audits}))
+        attempt = scrubber.record(BundledAttempt(record=shared, audits=audits))
 
         artifacts = Artifacts.find(outcome.source, record.artifacts)
         if record.submission and not outcome.is_gap:
@@ -113,8 +115,7 @@ def _write_attempt(archive: zipfile.ZipFile, folder: str, outcome: Outcome, scru
         for name, content in files.items():
             if stays_inside(name) and _is_source(name, content):
                 isolated = bool(record.conditions and record.conditions.isolated)
-                text = scrubber.code(content.decode(errors="surrogateescape"), isolated)
-                kept = text.encode(errors="surrogateescape")
+                kept = scrubber.code(content) if isolated else scrubber.code_of_host(content)
                 archive.writestr(f"{folder}/{CODE}/{name}", kept)
                 attempt.code[name] = hashlib.sha256(kept).hexdigest()
         attempt.code_left_out = len(files) - len(attempt.code)
@@ -126,11 +127,11 @@ def _is_source(name: str, content: bytes) -> bool:
     return path.suffix.lower() in _SOURCE_SUFFIXES or path.name in _SOURCE_NAMES or content.startswith(b"#!")
 
 
-def _verdict(audit: Audit) -> dict[str, Any]:
+def _verdict(audit: Audit) -> Audit:
     """Without the evidence, which quotes transcripts, data and other people's notebooks."""
     kinds = [Finding(kind=each.kind, reason="", passages=[]) for each in audit.findings]
     summary = "The evidence is in the author's log." if audit.verdict == "flagged" else audit.summary
-    return Audit(verdict=audit.verdict, summary=summary, findings=kinds).model_dump()
+    return Audit(verdict=audit.verdict, summary=summary, findings=kinds)
 
 
 def _run_config(run: Run) -> dict[str, Any]:

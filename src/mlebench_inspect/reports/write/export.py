@@ -1,18 +1,18 @@
 """Runs as the run groups that the reference's tools read."""
 
 import csv
-import hashlib
 import io
 import json
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from mlebench_inspect._util.atomic import write_atomically
+from mlebench_inspect._util.scrubbing import Scrubber, has_removal
 from mlebench_inspect.benchmark.batch import grading_report
 from mlebench_inspect.grading.medals import MEDALS
 from mlebench_inspect.reports.read.archives import stays_inside
@@ -27,7 +27,7 @@ def export(
     require_logs(runs)
     out = out.absolute()
     index = read_index(out / INDEX) if (out / INDEX).exists() else []
-    experiments = {_experiment_id(run): run for run in runs}
+    experiments = {run.export_id: run for run in runs}
     groups = {
         name: [out / f"{name}_seed-{seed + 1:03}" for seed in range(run.seeds)] for name, run in experiments.items()
     }
@@ -62,15 +62,6 @@ def require_logs(runs: Sequence[Run]) -> None:
             raise ReportError(f"{run.label} comes from {origin}, and only Inspect logs can be exported.")
 
 
-def _experiment_id(run: Run) -> str:
-    """The same for a run whatever is exported beside it, and different for any other run."""
-    words = re.findall(r"[A-Za-z0-9][A-Za-z0-9.]*", f"{run.model or ''} {run.scaffold}")
-    identity = json.dumps([run.model, run.scaffold, run.settings, run.suite], sort_keys=True)
-    name = "-".join(words)[:80]
-    digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
-    return f"{name}-{digest}" if name else digest
-
-
 def _write_group(run: Run, outcomes: Sequence[Outcome], staged: Path, final: Path, submissions: bool) -> None:
     entries = []
     lines = []
@@ -79,15 +70,25 @@ def _write_group(run: Run, outcomes: Sequence[Outcome], staged: Path, final: Pat
         relative = Path(re.sub(r"[^\w-]", "_", name), "submission", "submission.csv")
         kept = False
         if submissions:
-            kept = _extract(outcome, staged / relative, staged / relative.parts[0] / "code")
+            kept = _extract(outcome, staged / relative, staged / relative.parts[0] / "code", run.scrubber)
         entries.append(_entry(outcome, str(Path(final.name, relative)) if kept else None))
         # The reference grades a path with no file as no submission, and would pass over a line that is absent.
         lines.append({"competition_id": name, "submission_path": str(final / relative)})
     ours = {
         "format": EXPORT_FORMAT,
         "run": " + ".join(filter(None, (run.model, run.scaffold))) + " (exported)",
-        "settings": run.settings,
+        "settings": _settings(run),
         "conditions": {outcome.competition.id: outcome.conditions for outcome in outcomes},
+        "earlier_draws": {
+            outcome.competition.id: [draw.model_dump(mode="json") for draw in outcome.earlier_draws]
+            for outcome in outcomes
+            if outcome.earlier_draws
+        },
+        "resumptions": {
+            outcome.competition.id: outcome.record.resumptions
+            for outcome in outcomes
+            if outcome.record and outcome.record.resumptions
+        },
     }
     report = grading_report(entries, run.edition) | {OUR_KEY: ours}
     write_atomically(staged / f"{final.name}_grading_report.json", json.dumps(report, indent=4) + "\n")
@@ -95,7 +96,14 @@ def _write_group(run: Run, outcomes: Sequence[Outcome], staged: Path, final: Pat
         write_atomically(staged / "submission.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
 
 
-def _extract(outcome: Outcome, submission: Path, code: Path) -> bool:
+def _settings(run: Run) -> Mapping[str, str]:
+    """Runs that differ only in a secret must not be pooled when their exports are read."""
+    if has_removal(run.settings):
+        return {**run.settings, "export": run.export_id.rpartition("-")[2]}
+    return run.settings
+
+
+def _extract(outcome: Outcome, submission: Path, code: Path, scrubber: Scrubber) -> bool:
     """Write out the attempt's code and its graded file. Returns whether there is such a file."""
     from mlebench_inspect.attempts.store import Artifacts
 
@@ -107,7 +115,7 @@ def _extract(outcome: Outcome, submission: Path, code: Path) -> bool:
     for name, content in files.items():
         if stays_inside(name):
             (code / name).parent.mkdir(parents=True, exist_ok=True)
-            (code / name).write_bytes(content)
+            (code / name).write_bytes(scrubber.code(content))
     if not record.submission:
         return False
     artifacts.extract(record.submission, submission)

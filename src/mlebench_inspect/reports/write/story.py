@@ -50,7 +50,7 @@ def write_files(story: Story, folder: Path, node: int | None) -> list[str]:
             if not path.is_relative_to(staged.resolve() / "code"):
                 raise ReportError(f"The saved code has a file named {name!r}, which would leave its folder.")
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+            path.write_bytes(story.run.scrubber.code(content))
     if files.code:
         written.append(f"{counted(len(files.code), 'file')} in code/")
     return written
