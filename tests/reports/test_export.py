@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from mlebench_inspect.attempts.record import Draw
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.reports import report_dfs
 from tests.support.logs import attempt, conditions, grid, write_log
@@ -64,6 +65,15 @@ def test_the_code_is_exported_and_never_read_as_a_result(mlebench, tmp_path):
     mlebench("export", write_log(tmp_path / "logs" / "a.eval", [record]), "--out", out := tmp_path / "runs")
     assert [path.read_text() for path in out.glob(f"*/{A}/code/src/train.py")] == ["print(1)"]
     assert not list(tmp_path.rglob("out.py")) and report_dfs(out)["leaderboard"].seeds.tolist() == [1]
+
+
+def test_second_draws_and_resumptions_show_in_a_report_of_the_export(mlebench, tmp_path):
+    first = Draw(reason="A bad node.", status="graded", score=0.5)
+    log = write_log(tmp_path / "run.eval", [attempt(A, 1, "gold", earlier_draws=[first], resumptions=2)])
+    mlebench("export", log, "--out", out := tmp_path / "runs")
+    notes = " ".join(report_dfs(out)["notes"].note)
+    assert f"“A bad node.”: {A}, seed 1, draw 1 (score 0.5, no medal)" in notes
+    assert "1 attempt resumed after an interruption (2 resumptions in all)" in notes
 
 
 def test_a_gap_stays_a_gap(mlebench, tmp_path):

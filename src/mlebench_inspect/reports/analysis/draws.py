@@ -25,7 +25,7 @@ def draws_and_resumptions(run: Run) -> Iterator[str]:
         yield f"The user set aside {counted(again, 'attempt')} for a new draw. Only the last draw of each counts."
     for reason, draws in by_reason.items():
         yield f"Set aside {reason}: {'; '.join(draws)}."
-    resumptions = [outcome.record.resumptions for outcome in run if outcome.record and outcome.record.resumptions]
+    resumptions = [outcome.resumptions for outcome in run if outcome.resumptions]
     if resumptions:
         yield (
             f"{counted(len(resumptions), 'attempt')} resumed after an interruption "

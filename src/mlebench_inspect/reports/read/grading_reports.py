@@ -17,6 +17,7 @@ from mlebench_inspect._util.reading import read_text
 from mlebench_inspect._util.validation import first_problem
 from mlebench_inspect.attempts.conditions import EDITION, VERSION
 from mlebench_inspect.attempts.migrations import exported_conditions
+from mlebench_inspect.attempts.record import Draw
 from mlebench_inspect.grading.medals import MEDALS, Leaderboard, Placement
 from mlebench_inspect.reports.read.repeats import Graded, GradedFile, GradedList, mark_repeats
 from mlebench_inspect.reports.runs.pooling import LaunchResults
@@ -70,6 +71,8 @@ class _Export(BaseModel):
     run: str | None = None
     settings: dict[str, str] = {}
     conditions: dict[str, dict[str, str]] = {}
+    earlier_draws: dict[str, tuple[Draw, ...]] = {}
+    resumptions: dict[str, int] = {}
 
 
 class _GradingReport(BaseModel):
@@ -123,7 +126,12 @@ def _graded(entry: _ListedEntry, report: _GradingReport, path: Path) -> Graded:
     file = report.graded_files.get(given or "")
     if given and report.ours.run:  # An export's paths are the same for each launch, but its times are not.
         file = GradedFile(path=given, checksum=str(entry.created_at))
-    return Graded(_outcome(entry, path, conditions), given, file)
+    outcome = replace(
+        _outcome(entry, path, conditions),
+        earlier_draws=report.ours.earlier_draws.get(name, ()),
+        resumptions=report.ours.resumptions.get(name, 0),
+    )
+    return Graded(outcome, given, file)
 
 
 def _outcomes(graded: GradedList) -> list[Outcome]:

@@ -51,6 +51,7 @@ def outcome_of(
         details=details,
         verdicts=verdicts,
         earlier_draws=tuple(record.earlier_draws),
+        resumptions=record.resumptions,
     )
 
 

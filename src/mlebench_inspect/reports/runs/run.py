@@ -138,6 +138,7 @@ class Outcome:
     """Of each audit that has seen it."""
     earlier_draws: "tuple[Draw, ...]" = ()
     """Those that the user set aside, oldest first. A gap that waits for its new draw has them too, and no record."""
+    resumptions: int = 0
 
     @property
     def is_gap(self) -> bool:

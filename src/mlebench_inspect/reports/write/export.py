@@ -84,11 +84,7 @@ def _write_group(run: Run, outcomes: Sequence[Outcome], staged: Path, final: Pat
             for outcome in outcomes
             if outcome.earlier_draws
         },
-        "resumptions": {
-            outcome.competition.id: outcome.record.resumptions
-            for outcome in outcomes
-            if outcome.record and outcome.record.resumptions
-        },
+        "resumptions": {outcome.competition.id: outcome.resumptions for outcome in outcomes if outcome.resumptions},
     }
     report = grading_report(entries, run.edition) | {OUR_KEY: ours}
     write_atomically(staged / f"{final.name}_grading_report.json", json.dumps(report, indent=4) + "\n")
