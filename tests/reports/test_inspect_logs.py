@@ -155,11 +155,10 @@ def test_what_inspect_itself_changed_is_read(tmp_path):
     write_log(tmp_path / "b.eval", grid({A: ["gold"]}))
     log = read_eval_log(write_log(tmp_path / "c.eval", grid({A: ["gold"]})))
     change = {"changes": [{"config": "eval", "name": "time_limit", "value": 9}], "scope": "task"}
-    updates = {"invalidated": True, "config_updates": [change | {"provenance": {"author": "someone"}}]}
+    updates = {"config_updates": [change | {"provenance": {"author": "someone"}}]}
     write_eval_log(log.model_validate(dict(log) | updates), tmp_path / "c.eval")
     labels = " ".join(medals(tmp_path))
     assert len(medals(tmp_path)) == 3 and "approvers" in labels and "time_limit changed while running: to 9" in labels
-    assert report_dfs(tmp_path)["notes"].note.str.contains("were invalidated").any()
 
 
 def test_other_thresholds_for_a_private_competition_make_another_run(tmp_path):

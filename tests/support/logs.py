@@ -108,6 +108,8 @@ def write_log(
     seeds=None,
     messages=(),
     uuids=None,
+    status="success",
+    started_at=None,
     **spec,
 ):
     """Each call is a later launch than the last, unless it repeats a `task_id`."""
@@ -119,6 +121,7 @@ def write_log(
             target="",
             metadata=metadata_of_samples or {},
             messages=list(messages),
+            started_at=started_at,
             uuid=uuids[number] if uuids else uuid.uuid4().hex,
             scores={SCORER: Score(value=0, metadata=score_metadata(record))},
         )
@@ -136,5 +139,5 @@ def write_log(
     arguments = {"params": (defaults or {}) | (params or {}), "params_passed": params or {}}
     plan = EvalPlan(steps=[EvalPlanStep(solver=f"mlebench_inspect/{solver}", **arguments)])
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_eval_log(EvalLog(status="success", eval=EvalSpec(**usual | spec), plan=plan, samples=samples), str(path))
+    write_eval_log(EvalLog(status=status, eval=EvalSpec(**usual | spec), plan=plan, samples=samples), str(path))
     return path

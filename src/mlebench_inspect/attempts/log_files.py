@@ -10,6 +10,7 @@ Location = Path | str
 """A local path, or a URL as text."""
 
 _LOG_SUFFIXES = (".eval", ".json")
+_LFS_POINTER = b"version https://git-lfs"
 
 
 class UnreadablePathError(MlebenchError):
@@ -71,6 +72,19 @@ def is_log(path: Path) -> bool:
     with path.open("rb") as file:
         start = b"".join(file.read(512).split())
     return start.startswith(b'{"version":') and b'"eval":{' in start
+
+
+def require_content(path: Path) -> None:
+    """Reject the few lines that Git LFS leaves in the place of a file that it has not fetched."""
+    if not path.is_file():  # A pipe can be read only once.
+        return
+    with path.open("rb") as file:
+        start = file.read(len(_LFS_POINTER))
+    if start == _LFS_POINTER:
+        raise UnreadablePathError(
+            f"{path} is only a Git LFS pointer, and its content has not been fetched. Run `git lfs pull` in the "
+            "checkout that it comes from (after `git lfs install`), or give a folder that does not hold it."
+        )
 
 
 def _is_passed_over(name: str) -> bool:

@@ -6,7 +6,8 @@ metadata holds the record twice: its main fields for people to read, and all of 
 
 import base64
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
@@ -23,6 +24,7 @@ from inspect_ai.log import (
 )
 from pydantic import TypeAdapter
 
+from mlebench_inspect.attempts.log_files import UnreadablePathError, location, require_content
 from mlebench_inspect.attempts.migrations import add_earlier_draws
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, UnreadableRecordError, require_known_format
 from mlebench_inspect.errors import MlebenchError
@@ -53,6 +55,10 @@ class NotOurLogError(MlebenchError):
     """The log is of a task that is not MLE-bench."""
 
 
+class DamagedLogError(MlebenchError):
+    """A log is cut short, or is no log."""
+
+
 @dataclass(frozen=True)
 class LoggedAttempt:
     record: AttemptRecord
@@ -78,18 +84,40 @@ class LoggedRun:
 
 def read_attempts(path: str | Path) -> LoggedRun:
     """The attempts in a log, from its header and its sample summaries alone."""
-    header = read_eval_log(str(path), header_only=True)
+    with _reading(path):
+        header = read_eval_log(str(path), header_only=True)
     if TASK_KEY not in (header.eval.metadata or {}):
         raise NotOurLogError(f"{path} is a log of {header.eval.task}, which is not an MLE-bench task.")
+    with _reading(path):
+        summaries = read_eval_log_sample_summaries(str(path))
     attempts = []
-    for summary in read_eval_log_sample_summaries(str(path)):
+    for summary in summaries:
         record = record_in(summary) or unscored(header.eval, summary.id, summary.epoch, summary.error)
         invalidation = None
         if header.invalidated:  # A summary does not say which samples are.
-            body = read_eval_log_sample(str(path), summary.id, summary.epoch, exclude_fields=TRANSCRIPT_FIELDS)
-            invalidation = body.invalidation
+            invalidation = read_invalidation(path, summary.id, summary.epoch)
         attempts.append(LoggedAttempt(record, summary, invalidation))
     return LoggedRun(header, *planned(header.eval), attempts)
+
+
+def read_invalidation(path: str | Path, competition: str | int, epoch: int) -> ProvenanceData | None:
+    """Who invalidated a sample, when and why. It takes as long as the sample's transcript is."""
+    with _reading(path):
+        return read_eval_log_sample(str(path), competition, epoch, exclude_fields=TRANSCRIPT_FIELDS).invalidation
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except (PermissionError, ConnectionError, TimeoutError) as error:
+        raise UnreadablePathError(f"{path} cannot be read ({error}). Check your access.") from error
+    except Exception as error:  # Inspect passes on whatever zipfile, json or pydantic raise.
+        local = location(path)
+        if isinstance(local, Path) and local.is_file():
+            require_content(local)
+        cause = f"{type(error).__name__}: {str(error)[:200]}"
+        raise DamagedLogError(f"The log {path} cannot be read. {cause}. Restore it, or move it away.") from error
 
 
 def record_in(summary: EvalSampleSummary) -> AttemptRecord | None:

@@ -132,6 +132,8 @@ class Draw(BaseModel):
     medal: str | None = None
     percentile: float | None = None
     spent: Spent | None = None
+    flagged_by: list[str] = Field(default_factory=list)
+    """The audits that flagged it. Only its logs know them, so a report fills them in."""
 
     @classmethod
     def of(cls, record: "AttemptRecord | None") -> "Draw":

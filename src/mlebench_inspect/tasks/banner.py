@@ -91,6 +91,10 @@ def _without_effect(
             "--epochs-reducer has no effect on the medal rates, which are means over seeds. "
             "Leave it out; `mlebench report --html` gives pass@k."
         )
+    if spec.config.log_samples is False:
+        certain.append(
+            "--no-log-samples keeps the results out of the log, so `mlebench report` would find none. Leave it out."
+        )
     if spec.solver and given["agent_args"]:
         certain.append("-T agent_args has no effect with --solver. Give the arguments with -S.")
     if spec.solver and given["agent"] not in (DEFAULT_AGENT, spec.solver, spec.solver.removeprefix(OURS)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mlebench_inspect._util.text import counted, one_line
-from mlebench_inspect.reports.runs.run import Run
+from mlebench_inspect.reports.runs.run import Outcome, Run
 
 if TYPE_CHECKING:
     from mlebench_inspect.attempts.record import Draw
@@ -19,7 +19,7 @@ def draws_and_resumptions(run: Run) -> Iterator[str]:
     for outcome in run:
         for number, draw in enumerate(outcome.earlier_draws, 1):
             name = f"{outcome.competition.id}, seed {outcome.seed}, draw {number}"
-            by_reason[reason_of(draw)].append(f"{name} ({result_of(draw)})")
+            by_reason[_reason(draw)].append(f"{name} ({_result(draw)})")
     if by_reason:
         again = sum(bool(outcome.earlier_draws) for outcome in run)
         yield f"The user set aside {counted(again, 'attempt')} for a new draw. Only the last draw of each counts."
@@ -33,17 +33,28 @@ def draws_and_resumptions(run: Run) -> Iterator[str]:
         )
 
 
-def reason_of(draw: "Draw") -> str:
+def earlier_draws_of(outcome: Outcome) -> Iterator[str]:
+    """A sentence on each."""
+    for number, draw in enumerate(outcome.earlier_draws, 1):
+        yield f"Draw {number} ({_result(draw)}) was set aside {_reason(draw)}."
+
+
+def _reason(draw: "Draw") -> str:
     """Words that follow "set aside"."""
     reason = one_line(draw.reason or "", _LONGEST_REASON)
     return f"with the reason “{reason}”" if reason else "with no reason on record"
 
 
-def result_of(draw: "Draw") -> str:
+def _result(draw: "Draw") -> str:
+    parts = []
     if draw.status is None:
-        return "no result on record"
-    if draw.status != "graded":
-        return draw.status.replace("_", " ")
-    if draw.score is None:
-        return "valid, but with no score"
-    return f"score {draw.score:.10g}, {draw.medal or 'no'} medal"
+        parts.append("no result on record")
+    elif draw.status != "graded":
+        parts.append(draw.status.replace("_", " "))
+    elif draw.score is None:
+        parts.append("valid, but with no score")
+    if draw.score is not None:  # After an error it is that of the last saved file, which the user may have seen.
+        parts.append(f"score {draw.score:.10g}, {draw.medal or 'no'} medal")
+    if draw.flagged_by:
+        parts.append(f"flagged by {' and '.join(draw.flagged_by)}")
+    return ", ".join(parts)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mlebench_inspect.reports.analysis.budgets import cost
+from mlebench_inspect.reports.analysis.draws import earlier_draws_of
 from mlebench_inspect.reports.runs.run import Outcome, Run
 
 
@@ -42,6 +43,11 @@ class AttemptRow:
     """`None` if its conditions are not known."""
     source: str | None
     epoch: int | None
+    draw: int
+    """1, unless the user set the attempt aside."""
+    earlier_draws: str | None
+    """A sentence on each, with its result and the reason."""
+    resumptions: int
 
 
 @dataclass(frozen=True)
@@ -100,6 +106,9 @@ def _attempt_row(run: Run, outcome: Outcome) -> AttemptRow:
         leak_open=outcome.leak_open if outcome.conditions else None,
         source=str(outcome.source) if outcome.source else None,
         epoch=outcome.epoch if outcome.source else None,
+        draw=len(outcome.earlier_draws) + 1,
+        earlier_draws=" ".join(earlier_draws_of(outcome)) or None,
+        resumptions=outcome.resumptions,
     )
 
 

@@ -1,13 +1,15 @@
 """One attempt as it ended, or as it stood at a budget."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import NamedTuple
 
-from mlebench_inspect._util.text import counted, listed
+from mlebench_inspect._util.text import counted, listed, printable
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot, Spent
 from mlebench_inspect.grading.medals import MEDALS
 from mlebench_inspect.reports.analysis.budgets import Limit, cut
+from mlebench_inspect.reports.analysis.draws import earlier_draws_of
 from mlebench_inspect.reports.read.saved import SavedAttempt
 from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError, Run
 
@@ -42,6 +44,11 @@ class Story:
         """The story of the one attempt in `runs` at `competition`, with `seed` if that is given."""
         run, outcome = _only_attempt(runs, competition, seed)
         saved = SavedAttempt.of(outcome)
+        if not saved:
+            if not outcome.source and not outcome.store:
+                raise ReportError("No launch has planned this seed.")
+            lines = [f"This attempt has not begun. {outcome.error or ''}", *earlier_draws_of(outcome)]
+            raise ReportError("\n".join(map(printable, lines)))
         saved = replace(saved, record=run.scrubber.record(saved.record))
         if at and not outcome.is_gap:
             (outcome,) = (each for each in cut(run.only([competition]), at) if each.seed == outcome.seed)
@@ -64,6 +71,22 @@ class Story:
             if cause:
                 return cause
         return "It was interrupted, or is not graded yet."
+
+    def remarks(self) -> Iterator[str]:
+        """What came before its result, and what the audits found."""
+        yield from earlier_draws_of(self.outcome)
+        if self.record.resumptions:
+            yield f"It resumed {counted(self.record.resumptions, 'time')} after an interruption."
+        if self.record.resumptions or self.record.from_store:
+            names = [PurePath(log).name for log in self.outcome.transcripts]
+            if names:
+                yield f"Its transcript is in {', '.join(names)}."
+            elif self.outcome.store:
+                yield "None of these logs has its transcript."
+        audits = self.outcome.details.audits() if self.outcome.details else {}
+        for name, audit in audits.items():
+            if audit.verdict == "flagged":
+                yield f"Flagged by {name}: {'; '.join(dict.fromkeys(each.kind for each in audit.findings))}."
 
     @property
     def snapshots(self) -> list[Snapshot]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from mlebench_inspect._util.text import listed, printable
+from mlebench_inspect.attempts.launch_files import read_launches
 from mlebench_inspect.reports.runs.run import IncompleteRunError, Run
 
 _MOST_LINES = 40
@@ -12,12 +13,8 @@ _MOST_LINES = 40
 
 def is_going_on(run: Run) -> bool:
     """Whether a process is still working on a gap of the run."""
-    logs = {gap.source for gap in run.gaps if gap.source}
-    if not logs or not run.scaffold:
-        return False
-    from mlebench_inspect.attempts.launch_files import is_running  # Grading reports alone need no pydantic.
-
-    return any(map(is_running, logs))
+    folders = {gap.store.folder.parent for gap in run.gaps if gap.store}
+    return any(launch.alive for folder in folders for launch in read_launches(folder))
 
 
 def require_complete(runs: Sequence[Run]) -> None:
@@ -35,14 +32,27 @@ def require_complete(runs: Sequence[Run]) -> None:
         )
     if len(lines) > len(shown):
         shown.append(f"  and {len(lines) - len(shown)} more")
-    raise IncompleteRunError(
-        "Some seeds are incomplete. A fault of the machine is not the agent's failure, so they have no rate.\n"
-        + "\n".join(shown)
-        + "\nFinish them (`inspect eval-retry LOG`, or run just those competitions with -T first_seed=SEED), "
-        "leave out the log of a launch that you gave up, keep only the first seeds with --seeds N, or count the "
-        "gaps as failures with --pad-missing. If competitions were given different seeds on purpose, pass "
-        "--merge first_seed."
+    heading = "Some seeds are incomplete. A fault of the machine is not the agent's failure, so they have no rate."
+    advice = dict.fromkeys(_advice(run) for run in runs if run.gaps)
+    raise IncompleteRunError("\n".join([heading, *shown, *advice]))
+
+
+def _advice(run: Run) -> str:
+    if not run.planned:
+        return (
+            "Finish them (`inspect eval-retry LOG`, or run just those competitions with -T first_seed=SEED), "
+            "leave out the log of a launch that you gave up, keep only the first seeds with --seeds N, or count the "
+            "gaps as failures with --pad-missing. If competitions were given different seeds on purpose, pass "
+            "--merge first_seed."
+        )
+    advice = (
+        "To finish a study, give its `mlebench run` command again; `mlebench status` shows what is left or queued. "
+        "Or keep only the first seeds with --seeds N, or count the gaps as failures with --pad-missing."
     )
+    planned = {key for each in run.planned for key in each.attempts()}
+    if any((gap.competition.id, gap.seed) not in planned for gap in run.gaps):
+        advice += " Its plan gives some competitions fewer seeds than others, so ask for the same number for all."
+    return advice
 
 
 def _describe_gaps(run: Run) -> Iterable[str]:
@@ -55,8 +65,13 @@ def _describe_gaps(run: Run) -> Iterable[str]:
         sources = dict.fromkeys(PurePath(gap.source).name for gap in gaps if gap.source)
         if sources:
             yield f"    in {listed(sources, most=3)}"
-        reason = next((gap.error for gap in gaps if gap.error), None)
+        reason = next((gap.error for gap in gaps if gap.status == "error" and gap.error), None)
         if reason:
             yield f"    first error: {' '.join(reason.split())[:200]}"
+        by_cause = defaultdict(list)
+        for gap in gaps:
+            if gap.status == "missing" and gap.error:
+                by_cause[gap.error].append(gap.competition.id)
+        yield from (f"    {listed(ids, most=3)}: {cause}" for cause, ids in by_cause.items())
     if by_seed:
         yield from (f"    {note}" for note in run.notes[:3])

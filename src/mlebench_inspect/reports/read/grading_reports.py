@@ -16,6 +16,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_v
 from mlebench_inspect._util.reading import read_text
 from mlebench_inspect._util.validation import first_problem
 from mlebench_inspect.attempts.conditions import EDITION, VERSION
+from mlebench_inspect.attempts.log_files import require_content
 from mlebench_inspect.attempts.migrations import exported_conditions
 from mlebench_inspect.attempts.record import Draw
 from mlebench_inspect.grading.medals import MEDALS, Leaderboard, Placement
@@ -240,6 +241,7 @@ def _pair(path: Path, row: Mapping[str, str]) -> tuple[str, str]:
 
 def _text(path: Path) -> str:
     try:
+        require_content(path)
         too_large = f"{path} is larger than {MAX_BYTES // 2**20} MiB, which no grading report is."
         return read_text(path, MAX_BYTES, too_large, error=ReportError)
     except OSError as error:

@@ -1,44 +1,34 @@
-"""Reading Inspect logs into launches, with each retried or copied attempt counted once."""
+"""Reading Inspect logs and plans into launches, with each retried or copied attempt counted once."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
-from pathlib import Path
-from typing import Any, NamedTuple
+from pathlib import PurePath
+from typing import NamedTuple
 
 from inspect_ai.log import EvalLog
-from inspect_ai.scorer import Score
 
-from mlebench_inspect._util.text import listed
-from mlebench_inspect.attempts.conditions import HARDWARE, TABLE, usual_conditions
-from mlebench_inspect.attempts.logs import (
-    NODE_SCORES,
-    LoggedAttempt,
-    LoggedRun,
-    NotOurLogError,
-    from_metadata,
-    latest_score_name,
-    read_attempts,
-)
-from mlebench_inspect.attempts.migrations import add_tokens_by_model
-from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Tokens
-from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect._util.text import counted, listed, one_line
+from mlebench_inspect.attempts.conditions import EDITION, HARDWARE, TABLE, usual_conditions
+from mlebench_inspect.attempts.log_files import Location
+from mlebench_inspect.attempts.logs import DamagedLogError, NotOurLogError
+from mlebench_inspect.attempts.record import UnreadableRecordError
 from mlebench_inspect.reports.read import settings
-from mlebench_inspect.reports.read.outcomes import Asked, outcome_of
+from mlebench_inspect.reports.read.families import Family, ReadLog, families, read_log
+from mlebench_inspect.reports.read.studies import StudyRun, runs_of_damaged
 from mlebench_inspect.reports.runs.pooling import LaunchResults, by_agent
-from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError
-from mlebench_inspect.scorers.audits.verdicts import Audit, audit_names, verdict_of
+from mlebench_inspect.reports.runs.run import ReportError
+from mlebench_inspect.studies.plan import NO_MODEL
 
 
 @dataclass(frozen=True)
-class _Log:
-    header: EvalLog
-    age: tuple[datetime, float]
-    """A regraded copy keeps the time of creation, so the file's own time comes second."""
-    ids: set[str]
-    """Of the task and its samples. Logs that share one are retries, copies or merges of the same launch."""
-    outcomes: list[Outcome]
-    notes: list[str]
+class FoundInLogs:
+    launches: list[LaunchResults]
+    """Oldest first."""
+    foreign: list[Location]
+    """The logs of other tasks."""
+    passed_over: list[str]
+    """A note on each thing that counts for nothing."""
 
 
 class _Launch(NamedTuple):
@@ -46,54 +36,105 @@ class _Launch(NamedTuple):
     results: LaunchResults
 
 
-@dataclass(frozen=True)
-class _LoggedDetails:
-    scores: Mapping[str, Score]
-    """Every scorer's, as the log's summary has them."""
-
-    def whole_record(self) -> AttemptRecord | None:
-        return from_metadata(self._metadata) if self._metadata else None
-
-    def has_nodes(self) -> bool:
-        return "search.0" in self._metadata
-
-    def nodes(self) -> list[SearchNode]:
-        return from_metadata(self._metadata).search if self.has_nodes() else []
-
-    def node_scores(self) -> list[float | None]:
-        if NODE_SCORES in self._metadata:
-            return list(self._metadata[NODE_SCORES])
-        return [node.test_score for node in self.nodes()]
-
-    def audits(self) -> dict[str, Audit]:
-        return {audit: Audit.from_score(self.scores[name]) for audit, name in audit_names(self.scores).items()}
-
-    @property
-    def _metadata(self) -> dict[str, Any]:
-        name = latest_score_name(self.scores)
-        if not name:
-            return {}
-        return self.scores[name].metadata or {}
-
-
-def read_logs(written: Mapping[Path | str, float]) -> tuple[list[LaunchResults], list[Path | str]]:
-    """The launches in logs, oldest first, and the logs that were passed over because they are of other tasks.
+def read_logs(written: Mapping[Location, float], studies: dict[str, StudyRun]) -> FoundInLogs:
+    """The launches in logs and plans.
 
     Args:
         written: For each log, the time when its file was written.
+        studies: The planned runs, by their ids.
     """
-    logs, foreign = [], []
+    logs: list[ReadLog] = []
+    foreign = []
+    notes = []
     for path, mtime in written.items():
         try:
-            logs.append(_read(path, mtime))
+            logs.append(read_log(path, mtime))
         except NotOurLogError:
             foreign.append(path)
-        except Exception as error:  # Inspect passes on whatever zipfile, json or pydantic raise.
-            cause = str(error) if isinstance(error, MlebenchError) else f"{type(error).__name__}: {str(error)[:200]}."
-            raise ReportError(f"The log {path} cannot be read. {cause} Restore it, or move it away.") from error
-    families = _families(sorted(logs, key=lambda log: log.age))
-    launches = [launch for family in families for launch in _launches(family)]
-    return [each.results for each in _with_conditions_of_command(_with_unrecorded_settings(launches))], foreign
+        except DamagedLogError:
+            owners = runs_of_damaged(path, studies)
+            if not owners:
+                raise
+            for study in owners:
+                study.has_damaged_log = True
+            notes.append(
+                f"The log {PurePath(path).name} cannot be read, and is passed over with any transcripts and audits in "
+                "it. The study's plan still counts its attempts."
+            )
+        except (UnreadableRecordError, ValueError, TypeError) as error:
+            raise ReportError(f"The log {path} cannot be read. {error}") from error
+    counting, idle = _without_idle(families(logs, studies))
+    launches = [launch for family in counting for launch in _launches(family)]
+    results = [each.results for each in _with_conditions_of_command(_with_unrecorded_settings(launches))]
+    results += [_without_logs(family, family.study) for family in counting if family.study and not family.logs]
+    return FoundInLogs(results, foreign, [*notes, *map(_note_on_idle, idle)])
+
+
+def _without_idle(found: Sequence[Family]) -> tuple[list[Family], list[Family]]:
+    """The families that count, and those that started nothing, such as a launch that was rejected and put right."""
+    is_idle = [family.started_nothing() for family in found]
+    begun = defaultdict(list)
+    for family, idle in zip(found, is_idle, strict=True):
+        if family.header and not idle:
+            begun[settings.command(family.header)].append(family)
+    counting = []
+    passed_over = []
+    for family, idle in zip(found, is_idle, strict=True):
+        if idle and not _is_still_wanted(family, begun):
+            passed_over.append(family)
+        else:
+            counting.append(family)
+    return counting, passed_over
+
+
+def _is_still_wanted(family: Family, begun: Mapping[str, Sequence[Family]]) -> bool:
+    """Whether a launch that started nothing has gaps all the same, because nothing has taken its place."""
+    if family.has_samples and not begun:
+        return True
+    if family.study or not family.header:
+        return False
+    alike = begun.get(settings.command(family.header), ())
+    is_shard = all(family.attempts.isdisjoint(other.attempts) for other in alike)
+    return bool(alike) and (family.has_samples or is_shard)
+
+
+def _note_on_idle(family: Family) -> str:
+    attempts = counted(len(family.attempts), "attempt")
+    if family.study:
+        planned = family.study.planned
+        subject = f"The planned run {planned.settings.label} ({planned.id[:6]})"
+    else:
+        subject = f"The launch in {family.logs[-1].name}"
+    note = f"{subject} started none of its {attempts}, and is passed over."
+    error = family.first_error()
+    return f"{note} It stopped with: {one_line(error, 300)}" if error else note
+
+
+def _launches(family: Family) -> list[_Launch]:
+    """One launch, unless a retry ran another agent."""
+    header = family.header
+    if not header:
+        return []
+    model = None if header.eval.model == NO_MODEL else header.eval.model
+    requested = settings.requested(header)
+    parts, divided = by_agent(family.outcomes)
+    notes = [*family.notes(), *divided]
+    planned = [family.study.planned] if family.study else []
+    launches = []
+    for outcomes in parts:
+        witnesses = [each for each in outcomes if not each.is_gap] or outcomes
+        found = requested | usual_conditions([each.conditions for each in witnesses])
+        results = LaunchResults(model, settings.scaffold(header), found, outcomes, notes=notes, planned=planned)
+        launches.append(_Launch(header, results))
+    return launches
+
+
+def _without_logs(family: Family, study: StudyRun) -> LaunchResults:
+    """A planned run whose logs are gone. Its settings are not known as a log has them, so it is pooled with none."""
+    asked = study.planned.settings
+    model = None if asked.model == NO_MODEL else asked.model
+    found = {EDITION: str(asked.task_args.get("edition") or "default"), "planned run": study.planned.id[:6]}
+    return LaunchResults(model, asked.agent, found, family.outcomes, planned=[study.planned])
 
 
 def _with_conditions_of_command(launches: Sequence[_Launch]) -> list[_Launch]:
@@ -138,101 +179,3 @@ def _with_unrecorded_settings(launches: Sequence[_Launch]) -> list[_Launch]:
         else:
             completed.append(_Launch(header, launch))
     return completed
-
-
-def _read(path: Path | str, mtime: float) -> _Log:
-    logged = read_attempts(path)
-    header = logged.header
-    first_seed = _first_seed(logged)
-    found = (_outcome(each, path, header) for each in logged.attempts)
-    ended = {(each.competition.id, each.epoch): each for each in found}
-    planned = {
-        (name, epoch): Outcome(CompetitionFacts.named(name), path, epoch=epoch)
-        for name in logged.competitions
-        for epoch in range(1, logged.seeds + 1)
-    }
-    outcomes = [replace(each, seed=first_seed + each.epoch - 1) for each in (planned | ended).values()]
-    ids = {each.summary.uuid for each in logged.attempts if each.summary.uuid}
-    ids.add(header.eval.task_id or header.eval.eval_id)
-    age = datetime.fromisoformat(header.eval.created), mtime
-    return _Log(header, age, ids, outcomes, list(_notes(logged)))
-
-
-def _first_seed(logged: LoggedRun) -> int:
-    """The samples know it even where a user's own task wraps ours and hides the argument."""
-    places = (*(each.summary.metadata for each in logged.attempts), logged.header.eval.task_args)
-    return next((int(place["first_seed"]) for place in places if place.get("first_seed")), 1)
-
-
-def _notes(logged: LoggedRun) -> Iterator[str]:
-    if logged.header.invalidated:
-        yield "Some attempts were invalidated, and count until `inspect eval-retry` has run them again."
-    for attempt in logged.attempts:
-        for each in getattr(attempt.summary, "model_fallbacks", None) or ():
-            yield f"{each.fallback_model} answered some calls in place of {each.model}."
-
-
-def _outcome(attempt: LoggedAttempt, path: Path | str, header: EvalLog) -> Outcome:
-    record = attempt.record
-    scores = attempt.summary.scores or {}
-    used = {name: Tokens(**each.model_dump()) for name, each in attempt.summary.model_usage.items()}
-    add_tokens_by_model(record, used, header.eval.model)
-    verdicts = {audit: verdict_of(scores[name]) for audit, name in audit_names(scores).items()}
-    asked = Asked(bool(header.eval.task_args.get("steps")), str(header.eval.task_version))
-    return outcome_of(record, _LoggedDetails(scores), verdicts, path, asked)
-
-
-def _families(logs: Sequence[_Log]) -> list[list[_Log]]:
-    families: list[tuple[set[str], list[_Log]]] = []
-    for log in logs:
-        related = [family for family in families if not family[0].isdisjoint(log.ids)]
-        families = [family for family in families if family[0].isdisjoint(log.ids)]
-        members = sorted([*(member for _, members in related for member in members), log], key=lambda log: log.age)
-        families.append((log.ids.union(*(ids for ids, _ in related)), members))
-    return sorted((members for _, members in families), key=lambda members: members[0].age)
-
-
-def _launches(family: Sequence[_Log]) -> list[_Launch]:
-    """One launch, unless a retry ran another agent."""
-    header = family[-1].header
-    model = None if header.eval.model == "none/none" else header.eval.model
-    requested = settings.requested(header)
-    parts, notes = by_agent(_latest_outcomes(family))
-    launches = []
-    for outcomes in parts:
-        witnesses = [each for each in outcomes if not each.is_gap] or outcomes
-        found = requested | usual_conditions([each.conditions for each in witnesses])
-        results = LaunchResults(model, settings.scaffold(header), found, outcomes, notes=[*family[-1].notes, *notes])
-        launches.append(_Launch(header, results))
-    return launches
-
-
-def _latest_outcomes(family: Sequence[_Log]) -> list[Outcome]:
-    """Of an attempt's entries the newest with a result stands: a retry that was cut short takes nothing away."""
-    latest: dict[tuple[int, str], Outcome] = {}
-    for log in family:
-        for outcome in log.outcomes:
-            key = outcome.seed, outcome.competition.id
-            if key not in latest or _progress(outcome) >= _progress(latest[key]):
-                latest[key] = _with_earlier_flags(outcome, latest.get(key))
-    return [latest[key] for key in sorted(latest)]
-
-
-def _with_earlier_flags(outcome: Outcome, earlier: Outcome | None) -> Outcome:
-    """A resumed attempt's first turns are in the earlier log, and so is what an audit found in them."""
-    if not (earlier and earlier.record and outcome.record):
-        return outcome
-    if not (outcome.record.from_store or outcome.record.resumptions > earlier.record.resumptions):
-        return outcome
-    assert isinstance(outcome.details, _LoggedDetails) and isinstance(earlier.details, _LoggedDetails)
-    scores = dict(outcome.details.scores)
-    verdicts = dict(outcome.verdicts)
-    for audit, name in audit_names(earlier.details.scores).items():
-        if earlier.verdicts[audit] == "flagged" and verdicts.get(audit) != "flagged":
-            scores[audit_names(scores).get(audit, audit)] = earlier.details.scores[name]
-            verdicts[audit] = "flagged"
-    return replace(outcome, details=_LoggedDetails(scores), verdicts=verdicts)
-
-
-def _progress(outcome: Outcome) -> int:
-    return {"missing": 0, "error": 1}.get(outcome.status, 2)

@@ -4,20 +4,31 @@ import os
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from mlebench_inspect._util.text import listed
-from mlebench_inspect.attempts.log_files import Location, UnreadablePathError, find_files, find_logs, is_log, location
+from mlebench_inspect._util.text import listed, printable
+from mlebench_inspect.attempts.log_files import Location, find_files, find_logs, is_log, location, require_content
 from mlebench_inspect.benchmark import catalog
+from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.reports.read.archives import is_bundle
 from mlebench_inspect.reports.read.familiarity import read_familiarity
 from mlebench_inspect.reports.read.gaps import require_complete
 from mlebench_inspect.reports.read.grading_reports import looks_like_grading_report, read_grading_reports
+from mlebench_inspect.reports.read.studies import find_studies
 from mlebench_inspect.reports.runs.labels import Labels, renamed
 from mlebench_inspect.reports.runs.pooling import LaunchResults, assemble
 from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError, Run
+from mlebench_inspect.studies.plan import PLAN_FILE
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
+
+
+class _Found(NamedTuple):
+    launches: list[LaunchResults]
+    familiarity: dict[str, dict[str, float]]
+    passed_over: list[str]
+    """Notes on what belongs to no run."""
 
 
 def load_runs(
@@ -38,7 +49,14 @@ def load_runs(
     if seeds is not None and seeds < 1:
         raise ReportError(f"seeds must be at least 1, not {seeds}.")
     given = list(map(location, [paths] if isinstance(paths, str | os.PathLike) else paths))
-    launches, familiarity = _launches(given, bundles)
+    try:
+        launches, familiarity, passed_over = _read(given, bundles)
+    except ReportError:
+        raise
+    except MlebenchError as error:
+        raise ReportError(str(error)) from error
+    except OSError as error:
+        raise ReportError(f"{error.filename} cannot be read: {error.strerror}.") from None
     if prices is not None:
         from mlebench_inspect.reports.read.repricing import repriced  # It imports Inspect.
 
@@ -49,37 +67,36 @@ def load_runs(
     if split and pad_missing:
         runs = [_spanning(run, split) for run in runs]
     runs = renamed(runs, labels)
+    runs = [
+        replace(run, familiarity=familiarity, notes=(*map(run.scrubber.text, passed_over), *run.notes)) for run in runs
+    ]
     if not pad_missing:
         require_complete(runs)
-    return [replace(run, familiarity=familiarity) for run in runs]
+    return runs
 
 
 def is_result(path: Path) -> bool:
-    return is_log(path) or looks_like_grading_report(path) or is_bundle(path)
+    return path.name == PLAN_FILE or is_log(path) or looks_like_grading_report(path) or is_bundle(path)
 
 
 def _results(given: list[Location], bundles: bool) -> tuple[dict[Location, float], list[Path], list[Path]]:
     """The logs, the grading reports and the bundles. A file that is named is never passed over."""
     local = [path for path in given if isinstance(path, Path)]
     reports, zips = [], []
-    try:
-        logs = find_logs(given)
-        for file in find_files(local, (".json", ".zip")):
-            if file in logs:
-                continue
-            if file.suffix == ".zip":
-                if file in local or (bundles and is_bundle(file)):
-                    zips.append(file)
-            elif file in local or looks_like_grading_report(file):
-                reports.append(file)
-    except UnreadablePathError as error:
-        raise ReportError(str(error)) from error
-    except OSError as error:
-        raise ReportError(f"{error.filename} cannot be read: {error.strerror}.") from None
+    logs = find_logs(given)
+    for file in find_files(local, (".eval", ".json", ".zip") if bundles else (".eval", ".json")):
+        require_content(file)  # A pointer does not show whether its file is a result.
+        if file in logs:
+            continue
+        if file.suffix == ".zip":
+            if file in local or is_bundle(file):
+                zips.append(file)
+        elif (file in local and file.name != PLAN_FILE) or looks_like_grading_report(file):
+            reports.append(file)
     return logs, reports, zips
 
 
-def _launches(given: list[Location], bundles: bool) -> tuple[list[LaunchResults], dict[str, dict[str, float]]]:
+def _read(given: list[Location], bundles: bool) -> _Found:
     logs, reports, zips = _results(given, bundles)
     launches = read_grading_reports(reports) if reports else []
     if zips:
@@ -87,11 +104,18 @@ def _launches(given: list[Location], bundles: bool) -> tuple[list[LaunchResults]
 
         launches += [launch for path in zips for launch in read_bundle(path)]
     foreign: list[Location] = []
-    if logs:
+    passed_over: list[str] = []
+    studies = find_studies(given, logs)
+    if logs or studies:
         from mlebench_inspect.reports.read.inspect_logs import read_logs  # Importing Inspect takes two seconds.
 
-        logged, foreign = read_logs(logs)
-        launches += logged
+        found = read_logs(logs, studies)
+        launches += found.launches
+        foreign = found.foreign
+        passed_over = found.passed_over
+    if passed_over and not launches:
+        lines = ["No attempt has started here, so there is nothing to report.", *passed_over[:20]]
+        raise ReportError("\n  ".join(map(printable, lines)))
     familiarity = read_familiarity(foreign) if foreign else {}
     if familiarity and not launches:
         raise ReportError("Familiarity is plotted against a run. Name the run's log too.")
@@ -103,7 +127,7 @@ def _launches(given: list[Location], bundles: bool) -> tuple[list[LaunchResults]
             f"There is no MLE-bench log, grading report or bundle in {listed([str(path) for path in given])}. "
             "Give the folder that `inspect eval` logged to, by default logs/."
         )
-    return launches, familiarity
+    return _Found(launches, familiarity, passed_over)
 
 
 def _within(launches: list[LaunchResults], split: str) -> list[LaunchResults]:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from mlebench_inspect.attempts.launch_files import is_running, store_of_log
+from mlebench_inspect.attempts.launch_files import read_launches
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode
 from mlebench_inspect.attempts.store import Artifacts, AttemptStore
-from mlebench_inspect.reports.runs.run import Outcome, ReportError
+from mlebench_inspect.reports.runs.run import Outcome
 
 
 class _Script(BaseModel):
@@ -20,30 +20,33 @@ class _Script(BaseModel):
 
 @dataclass(frozen=True)
 class SavedAttempt:
-    log: Path | str
+    log: Path | str | None
     record: AttemptRecord
-    store: AttemptStore
+    store: AttemptStore | None
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "SavedAttempt":
-        if outcome.source is None:
-            raise ReportError("No launch has planned this seed.")
-        artifacts, folder = store_of_log(outcome.source)
-        store = artifacts.attempt(folder.name, outcome.competition.id, outcome.epoch)
+    def of(cls, outcome: Outcome) -> "SavedAttempt | None":
+        """`None` if its last draw has not begun."""
         # The store is ahead of the log while an attempt runs, and after a crash.
-        record = store.read() if outcome.is_gap else None
+        record = outcome.store.read() if outcome.store and outcome.is_gap else None
+        if record and len(record.earlier_draws) < len(outcome.earlier_draws):
+            record = None  # An invalidated draw stays in its place until the next launch.
         if record is None and outcome.details:
             record = outcome.details.whole_record()
-        if record is None:
-            raise ReportError(f"This attempt has not begun. {outcome.error or ''}")
-        return cls(outcome.source, record, store)
+        return cls(outcome.source, record, outcome.store) if record else None
 
     @property
     def artifacts(self) -> Artifacts:
-        return Artifacts.find(self.log, self.record.artifacts or str(self.store.artifacts.root))
+        if self.store and not self.log:
+            return self.store.artifacts
+        found = str(self.store.artifacts.root) if self.store else None
+        return Artifacts.find(self.log, self.record.artifacts or found)
 
     def is_running(self) -> bool:
-        return self.record.state == "running" and not self.record.run_error and is_running(self.log)
+        if not self.store or self.record.state != "running" or self.record.run_error:
+            return False
+        launches = read_launches(self.store.folder.parent)
+        return any(launch.alive for launch in launches if self.record.launch in (None, launch.eval_id))
 
     def code(self, digest: str | None) -> dict[str, bytes]:
         return self.artifacts.read_folder(digest) if digest else {}
@@ -51,6 +54,7 @@ class SavedAttempt:
     def code_of_node(self, node: SearchNode) -> dict[str, bytes]:
         if node.code:
             return self.code(node.code)
-        scripts = {each.number: each.code for each in self.store.entries("journal", _Script)}
+        journal = self.store.entries("journal", _Script) if self.store else []
+        scripts = {each.number: each.code for each in journal}
         script = scripts.get(node.number)
         return {"solution.py": script.encode(errors="replace")} if script else {}

@@ -144,11 +144,17 @@ def _by_data(launches: Sequence[LaunchResults], telling: Sequence[str]) -> list[
     ]
 
 
+def _from_seed_one(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """An epoch would not do as the seed, since each job of a study has only epoch 1."""
+    before_first = min(each.seed - each.epoch for each in outcomes)
+    return [replace(each, seed=each.seed - before_first) for each in outcomes]
+
+
 def _run(launches: Sequence[LaunchResults], seeds: int | None, merge: Collection[str]) -> Run:
     outcomes = [launch.outcomes for launch in launches]
     if "first_seed" in merge:
         by_first_seed = sorted(outcomes, key=lambda found: min(each.seed for each in found))
-        outcomes = [[replace(each, seed=each.epoch) for each in found] for found in by_first_seed]
+        outcomes = list(map(_from_seed_one, by_first_seed))
     numbered = all(launch.numbered for launch in launches)
     grid, placing = seed_grid(outcomes if numbered else in_order_given(outcomes), seeds)
     notes = [*dict.fromkeys(note for launch in launches for note in launch.notes), *placing]

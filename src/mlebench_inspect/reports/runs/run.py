@@ -17,6 +17,7 @@ from mlebench_inspect.grading.medals import Leaderboard, Placement, earned, meda
 
 if TYPE_CHECKING:
     from mlebench_inspect.attempts.record import AttemptRecord, Draw, SearchNode
+    from mlebench_inspect.attempts.store import AttemptStore
     from mlebench_inspect.scorers.audits.verdicts import Audit
     from mlebench_inspect.studies.plan import PlannedRun
 
@@ -139,6 +140,10 @@ class Outcome:
     earlier_draws: "tuple[Draw, ...]" = ()
     """Those that the user set aside, oldest first. A gap that waits for its new draw has them too, and no record."""
     resumptions: int = 0
+    transcripts: tuple[Path | str, ...] = ()
+    """The logs that hold its turns, oldest first. A resumed attempt has some in each."""
+    store: "AttemptStore | None" = field(default=None, compare=False)
+    """Where the store has it or would have it, if it is from a log or a plan."""
 
     @property
     def is_gap(self) -> bool:

@@ -24,12 +24,17 @@ def seed_grid(launches: Sequence[Sequence[Outcome]], keep: int | None = None) ->
     count = max(min(map(len, attempts)), *(sum(not each.is_gap for each in found) for found in attempts))
     numbers += range(numbers[-1] + 1, numbers[-1] + 1 + count - len(numbers))
 
+    set_aside = defaultdict(list)
+    for outcome in (each for outcomes in launches for each in outcomes if each.is_gap and each.earlier_draws):
+        set_aside[outcome.competition.id].append(outcome)
+
     grid = {}
     for name in sorted(placed, key=str.lower):
         by_seed = placed[name]
         vacant = [seed for seed in numbers if seed not in by_seed]
         by_seed.update(zip(vacant, repeats[name], strict=False))
         made_up += _fill_gaps(by_seed, repeats[name][len(vacant) :])
+        _keep_draws(by_seed, set_aside[name])
         # Only a graded attempt knows the thresholds of a competition outside the catalog.
         competition = max((each.competition for each in by_seed.values()), key=lambda each: bool(each.leaderboard))
         grid[name] = tuple(
@@ -77,6 +82,14 @@ def _first_attempts(
                 made_up += 1
     ordered = {name: sorted(repeats[name], key=lambda each: (each[0], each[1].seed)) for name in placed}
     return placed, {name: [outcome for _, outcome in found] for name, found in ordered.items()}, made_up
+
+
+def _keep_draws(by_seed: dict[int, Outcome], gaps: Sequence[Outcome]) -> None:
+    """Where another launch has made up for a gap, the draws that were set aside go with the result of that seed."""
+    dropped = [gap for gap in gaps if not any(gap is each for each in by_seed.values())]
+    for gap in reversed(dropped):
+        result = by_seed[gap.seed]
+        by_seed[gap.seed] = replace(result, earlier_draws=gap.earlier_draws + result.earlier_draws)
 
 
 def _fill_gaps(by_seed: dict[int, Outcome], spares: Sequence[Outcome]) -> int:

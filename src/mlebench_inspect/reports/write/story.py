@@ -21,7 +21,7 @@ def story_as_text(story: Story) -> str:
     title = f"{competition.id}, seed {story.outcome.seed}: {story.run.label}"
     if story.at:
         title += f", at {story.at}"
-    lines = [title, f"Result: {_result(story)}", _spent_in_all(story.record), *_troubles(story)]
+    lines = [title, f"Result: {_result(story)}", _spent_in_all(story.record), *story.remarks(), *_troubles(story)]
     blocks = ["\n".join(map(printable, lines))]
     if story.snapshots:
         headings = ["time", "tokens", "cost", "steps", "submission"]
