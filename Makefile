@@ -62,6 +62,12 @@ test-k8s: $(READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[k8s]'
 	.ci/test-k8s
 
+# As root on Debian 12. A whole study on a private Slurm whose jobs and nodes fail, and one attempt there in Apptainer.
+.PHONY: test-slurm
+test-slurm: $(READY)
+	cluster=$$(.ci/slurm-up) && eval "$$cluster" && trap '.ci/slurm-up stop' EXIT && \
+		$(BIN)/pytest -m '' -rP tests/studies/slurm && .ci/test-apptainer tests/studies/slurm/test_in_apptainer.py
+
 # Builds the images of the real aideml and openhands-sdk packages, and runs them on scripted models.
 .PHONY: test-agents
 test-agents: $(READY)

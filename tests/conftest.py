@@ -39,3 +39,8 @@ def pytest_runtest_setup(item):
         if os.environ.get("CI"):
             pytest.fail("CI must have a Docker engine", pytrace=False)
         pytest.skip("no Docker engine")
+    # Never a user's own cluster: the tests cancel jobs and kill nodes.
+    if item.get_closest_marker("slurm") and not os.environ.get("SLURM_UP_HOME"):
+        if os.environ.get("CI"):
+            pytest.fail("CI must have the Slurm of .ci/slurm-up", pytrace=False)
+        pytest.skip('no Slurm; run eval "$(.ci/slurm-up)" as root')

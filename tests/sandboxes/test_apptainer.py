@@ -12,8 +12,6 @@ import psutil
 import pytest
 from inspect_ai.util import SandboxUnavailableError
 
-from mlebench_inspect import prepare
-from mlebench_inspect.benchmark.catalog import split
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import leases
 from mlebench_inspect.sandboxes.apptainer import limits
@@ -21,8 +19,6 @@ from tests.sandboxes.test_lifecycle import ENDLESS_EVAL
 from tests.support.sandboxes import needs_backend, open_workspace, reach_own_name, shell, wait_until
 
 pytestmark = needs_backend("apptainer")
-
-ARRAY_SCRIPT = Path(__file__).parents[2] / "sandboxes/slurm/array.sbatch"
 
 
 def running(name):
@@ -117,29 +113,3 @@ def test_after_kill_9_the_sandbox_goes_before_its_lease_does():
     wait_until(lambda: not leases.is_held(lease))
     assert not running("sleep")
     assert not Path(f"/tmp/workspace-{lease.stem}").exists()
-
-
-def test_the_shards_of_a_slurm_array_merge_into_one_run(tmp_path):
-    for name in split("practice"):
-        prepare(name)
-
-    def shard(number):
-        variables = {"SLURM_ARRAY_TASK_ID": str(number), "SLURM_JOB_ID": f"9{number}", "SPLIT": "practice"}
-        subprocess.run([ARRAY_SCRIPT, "--agent", "dummy"], env=os.environ | variables, cwd=tmp_path, check=True)
-
-    def report():
-        command = ["mlebench", "report", "logs/slurm", "--json", "report.json"]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-
-    for number in range(7):
-        shard(number)
-    assert "seed 2 lacks 1 of 4: practice-wine" in report().stderr
-    shard(7)
-    shard(0)  # the array is submitted again, and a finished attempt is not repeated
-    assert report().returncode == 0
-    merged = json.loads((tmp_path / "report.json").read_text())
-    assert len(merged["runs"]) == 1
-    assert (
-        sorted((each["seed"], each["status"]) for each in merged["attempts"])
-        == [(1, "graded")] * 4 + [(2, "graded")] * 4
-    )

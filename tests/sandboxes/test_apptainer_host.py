@@ -1,14 +1,11 @@
 """The parts of the Apptainer sandbox that need no Apptainer."""
 
-import json
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from mlebench_inspect import prepare
-from mlebench_inspect.benchmark.catalog import split
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import leases
 from mlebench_inspect.sandboxes.apptainer import limits, sif
@@ -109,20 +106,6 @@ async def test_root_and_a_missing_apptainer_are_refused(monkeypatch, user, cause
     with pytest.raises(SandboxError, match=cause):
         async with open_workspace("apptainer"):
             pass
-
-
-def test_a_slurm_array_gives_each_competition_and_seed_one_task(program_on_path):
-    listing = json.dumps({"competitions": [{"id": name} for name in split("full")]})
-    program_on_path("mlebench", f"""if [ $1 = list ]; then echo '{listing}'; else echo "$*"; fi""")
-
-    def shard(number):
-        variables = os.environ | {"SLURM_ARRAY_TASK_ID": str(number)}
-        return subprocess.check_output([ROOT / "sandboxes/slurm/array.sbatch", "-Tsteps=9"], env=variables, text=True)
-
-    first, *_, last = sorted(split("full"))
-    for number, name, seed in [(0, first, 1), (74, last, 1), (75, first, 2), (224, last, 3)]:
-        assert f"{name} --seeds 1 -T first_seed={seed} --log-dir logs/slurm/{name}-{seed} " in shard(number)
-    assert shard(0).endswith(" -Tsteps=9\n")
 
 
 def test_a_shard_gives_its_solver_its_own_seed(tmp_path):

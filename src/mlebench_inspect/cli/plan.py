@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -28,6 +29,8 @@ from mlebench_inspect.reports.runs.run import Run
 from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.solvers.choice import planned_traits
 from mlebench_inspect.solvers.traits import Traits
+from mlebench_inspect.studies.slurm.checks import ignoring_own_gpus
+from mlebench_inspect.studies.slurm.resources import cluster_task_args
 from mlebench_inspect.tasks.build import PAPER_SECONDS
 from mlebench_inspect.tasks.options import DEFAULT_AGENT, Options
 from mlebench_inspect.tasks.solver_plan import uses_model
@@ -54,6 +57,9 @@ def command(
     """Say what `mlebench run` would take with the same options. It starts nothing, and needs no data."""
     if sandbox:
         task_args = task_args | {"sandbox": sandbox}
+    sbatch = run.sbatch_options(limits)
+    if sbatch:
+        task_args = cluster_task_args(task_args, sbatch)
     options = Options.parse(task_args)
     names = _chosen(competitions or options.competitions, split)
     runs = list(product(agents or [DEFAULT_AGENT], models or [None]))
@@ -68,11 +74,12 @@ def command(
         usd=limits["cost_limit"],
         steps=options.steps,
     )
-    settings = options.sandbox_settings()
+    with ignoring_own_gpus() if sbatch else nullcontext():
+        settings = options.sandbox_settings()
     prices = prices or options.prices
     if prices:
         register_prices(prices)
-    totals = Totals(len(runs) * each_run, budget, settings.at_once())
+    totals = Totals(len(runs) * each_run, budget, limits["max_jobs"] if sbatch else settings.at_once())
     shape = f"{counted(len(names), 'competition')} × {counted(seeds or 1, 'seed')}"
     shape += f" × {counted(len(agents) or 1, 'agent')} × {counted(len(models) or 1, 'model')}"
     rows = [
@@ -80,7 +87,7 @@ def command(
         ("Budget of each", describe_budget(budget)),
         *_data(names, data_dir or options.data_dir, options),
         *_machines(settings, runs, traits, on_kaggle),
-        *_bounds(totals, [*filter(None, models), *map(str, limits["model_roles"].values())]),
+        *_bounds(totals, [*filter(None, models), *map(str, limits["model_roles"].values())], on_slurm=bool(sbatch)),
     ]
     if like:
         pilots = load_runs(like, pad_missing=True, prices=prices)
@@ -144,8 +151,10 @@ def _machines(
         yield "Weights", "none yet; `mlebench prepare` or `mlebench weights pull` downloads them"
 
 
-def _bounds(totals: Totals, models: list[str]) -> Iterator[tuple[str, str]]:
-    if totals.at_once is None:
+def _bounds(totals: Totals, models: list[str], on_slurm: bool) -> Iterator[tuple[str, str]]:
+    if on_slurm:
+        yield "At once", f"up to {totals.at_once:,}, by --max-jobs" if totals.at_once else "as many as Slurm starts"
+    elif totals.at_once is None:
         yield "At once", "as many as the provider gives"
     elif totals.at_once == 0:
         yield "At once", "NONE: one attempt needs more than this host has. Lower -T cpus, memory or gpus"

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shlex
 from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
@@ -25,6 +26,9 @@ from mlebench_inspect.studies.plan import NO_MODEL, RunSettings
 from mlebench_inspect.studies.request import CHOOSING, Request, changing_results, token_limit_text
 from mlebench_inspect.studies.results import list_logs
 from mlebench_inspect.studies.running import check_models, run_here
+from mlebench_inspect.studies.slurm.options import SbatchOptions
+from mlebench_inspect.studies.slurm.resources import cluster_task_args
+from mlebench_inspect.studies.slurm.submit import Submitter
 from mlebench_inspect.studies.study import enrol, results_of, unfinished
 from mlebench_inspect.tasks.build import PAPER_SECONDS
 from mlebench_inspect.tasks.options import DEFAULT_AGENT
@@ -92,13 +96,19 @@ def _parse_pairs(values: Iterable[str]) -> dict[str, Any]:
 @click.option("--cost-limit", type=click.FloatRange(min=0, min_open=True), help="For each attempt, in dollars.")
 @click.option("--prices", type=click.Path(dir_okay=False, path_type=Path), help="A file of any models' prices.")
 @click.option("--model-role", "model_roles", multiple=True, callback=_pairs, help="Such as feedback=openai/gpt-4o.")
-@click.option("--sandbox", help="Default: docker. `local` runs the agent's code on this machine with no isolation.")
+@click.option("--sandbox", help="Default: docker, or apptainer with --slurm. `local` has no isolation.")
 @data_dir_option
 @click.option("-T", "task_args", multiple=True, callback=_pairs, help="A task argument, such as gpus=0.")
 @click.option("-S", "agent_args", multiple=True, callback=_pairs, help="An argument for every agent.")
 @click.option("--log-dir", help="Default: logs; for a grid, a folder in it that is named after the settings.")
 @click.option("--retries", type=click.IntRange(min=0), default=2, show_default=True, help="Of attempts' errors.")
 @click.option("--display", type=click.Choice(["full", "rich", "plain", "log", "none"]), help="Inspect's display.")
+@click.option("--slurm", is_flag=True, help="Submit one job for each attempt to Slurm, and return.")
+@click.option("--partition", help="With --slurm, as for sbatch.")
+@click.option("--account", help="With --slurm, as for sbatch.")
+@click.option("--max-jobs", type=click.IntRange(min=1), help="With --slurm, the most jobs that run at once.")
+@click.option("--sbatch", multiple=True, metavar="OPTION", help="Any other option of sbatch, such as --qos=high.")
+@click.argument("more_sbatch", nargs=-1, metavar="[-- SBATCH_OPTIONS...]")
 def command(
     agents: list[str],
     models: list[str],
@@ -113,23 +123,29 @@ def command(
     log_dir: str | None,
     retries: int,
     display: Any,
-    **limits: Any,
+    **others: Any,
 ) -> None:
     """Run agents on competitions, and print their medals.
 
     The log folder is a study: its plan is stored there, and the same command again goes on from where it stopped.
     More seeds, competitions, models or agents add to it, and fewer delete nothing. The exit status is 1 if any
     attempt that the command names has no result.
+
+    With --slurm it submits the attempts that are neither done nor in the queue, and `mlebench status` follows them.
     """
     if not split and not competitions:
         raise click.UsageError("Say what to run: --competition ID, or --split NAME (`practice` needs no download).")
     load_env_file()
+    sbatch = sbatch_options(others)
+    limits = {key: others[key] for key in ("time_limit", "token_limit", "cost_limit", "model_roles")}
     name, chosen = _task_for(split, competitions, data_dir)
     task_args = task_args | chosen
     if sandbox:
         task_args["sandbox"] = sandbox
     if prices:
         task_args["prices"] = str(prices.absolute())
+    if sbatch:
+        task_args = cluster_task_args(task_args, sbatch)
     if not log_dir:
         log_dir = os.environ.get("INSPECT_LOG_DIR", "logs").rstrip("/")
         if len(agents) > 1 or len(models) > 1 or seeds:
@@ -137,7 +153,12 @@ def command(
     logs = location(log_dir)
     selection = {key: task_args.pop(key) for key in CHOOSING if key in task_args}
     every = _settings(agents, models, task_args, agent_args, limits)
-    requests = [Request(settings=each, task=name, selection=selection, seeds=seeds or 1).examined() for each in every]
+    requests = [Request(settings=each, task=name, selection=selection, seeds=seeds or 1) for each in every]
+    if sbatch:
+        Submitter(sbatch, others["max_jobs"], retries, say=click.echo).submit(logs, requests)
+        click.echo(f"To follow the study: {shlex.join(['mlebench', 'status', str(logs), '--watch'])}")
+        return
+    requests = [request.examined() for request in requests]
     for request in requests:
         check_models(request)
     requests = enrol(logs, requests)
@@ -150,6 +171,19 @@ def command(
         click.echo(f"Error: {printable(failure)}", err=True)
     if not all(succeeded):
         raise SystemExit(1)
+
+
+def sbatch_options(flags: dict[str, Any]) -> SbatchOptions | None:
+    """What the command's flags give `sbatch`, or `None` without `--slurm`."""
+    named = [f"--{name}={flags[name]}" for name in ("partition", "account") if flags[name]]
+    words = [*named, *flags["sbatch"], *flags["more_sbatch"]]
+    if flags["slurm"]:
+        return SbatchOptions.parse(words)
+    if flags["max_jobs"]:
+        words.append("--max-jobs")
+    if words:
+        raise click.UsageError(f"Got unexpected {shlex.join(words)}. Options for Slurm need --slurm.")
+    return None
 
 
 def _settings(

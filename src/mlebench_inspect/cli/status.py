@@ -1,9 +1,10 @@
 """`mlebench status`."""
 
 import json
-import time
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
+from time import sleep
 
 import click
 
@@ -19,17 +20,18 @@ _HEADINGS += ["best validation", "valid file", "idle", "result"]
 
 @click.command("status")
 @click.argument("logs", type=click.Path(exists=True, path_type=Path), default="logs", envvar="INSPECT_LOG_DIR")
-@click.option("--watch", is_flag=True, help=f"Show it again every {WATCH_SECONDS} seconds, until nothing is running.")
+@click.option("--watch", is_flag=True, help=f"Show it every {WATCH_SECONDS} seconds, until nothing runs or waits.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON; with --watch, one line each time.")
 def command(logs: Path, watch: bool, as_json: bool) -> None:
     """Show how far each attempt of a run has come. LOGS is the folder that it logs to, or one of its logs.
 
-    It only reads the run's store, and works from another terminal or from another machine that shares the folder.
+    It only reads the run's store and Slurm's queue, and works from any machine that shares the folder.
     """
+    was_alive = False
     while True:
         status = read_status(logs)
         if as_json:
-            attempts = [vars(row) for row in status.attempts]
+            attempts = [asdict(row) for row in status.attempts]
             content = {
                 "format": STATUS_FORMAT,
                 "alive": status.alive,
@@ -42,16 +44,17 @@ def command(logs: Path, watch: bool, as_json: bool) -> None:
             if watch:
                 click.clear()
             click.echo(_as_text(status))
-        if not (watch and status.alive):
+        was_alive = status.alive or (was_alive and not status.knows_queue)  # Slurm may be away for a moment.
+        if not (watch and was_alive):
             return
-        time.sleep(WATCH_SECONDS)
+        sleep(WATCH_SECONDS)
 
 
 def _as_text(status: Status) -> str:
     blocks = []
     for run in dict.fromkeys(row.run for row in status.attempts):
         rows = [row for row in status.attempts if row.run == run]
-        table = text_table(_HEADINGS, map(_cells, rows), right=[1, *range(3, 10), 11])
+        table = _table(rows)
         remarks = [f"{row.competition}, seed {row.seed}: {text}" for row in rows for text in _remarks(row)]
         blocks.append("\n".join([printable(run), table, *map(printable, remarks)]))
     blocks += map(printable, status.notes)
@@ -65,9 +68,27 @@ def _as_text(status: Status) -> str:
     if totals.done < len(status.attempts):
         left = "unbounded" if totals.seconds_left is None else f"at most {describe_seconds(totals.seconds_left)}"
         lines.append(f"Time left: {left}, at {max(totals.running, 1):,} at a time.")
-        if not status.alive and not totals.running:
+        if not status.alive and not totals.running and status.knows_queue:
             lines.append("Nothing is running. Give the same `mlebench run` command again, or `inspect eval-retry LOG`.")
     return "\n\n".join([*blocks, "\n".join(lines)])
+
+
+def _table(rows: list[AttemptStatus]) -> str:
+    headings = _HEADINGS
+    cells = [_cells(row) for row in rows]
+    jobs = [_job(row) for row in rows]
+    if any(jobs):
+        headings = [*headings, "Slurm"]
+        cells = [[*others, job] for others, job in zip(cells, jobs, strict=True)]
+    return text_table(headings, cells, right=[1, *range(3, 10), 11])
+
+
+def _job(row: AttemptStatus) -> str:
+    job = row.job
+    if not job or not job.state or (row.state == "done" and not job.in_queue):
+        return ""
+    reason = f" ({printable(job.reason)})" if job.reason else ""
+    return f"{job.id} {job.state}{reason}"
 
 
 def _remarks(row: AttemptStatus) -> Iterator[str]:
@@ -75,6 +96,9 @@ def _remarks(row: AttemptStatus) -> Iterator[str]:
         yield f"draw {number} was set aside: {one_line(reason or 'no reason was recorded', 200)}"
     if row.error:
         yield one_line(row.error, 200)
+    job = row.job
+    if job and not job.in_queue and row.state in ("queued", "interrupted") and Path(job.output).exists():
+        yield f"its job's output is {job.output}"
 
 
 def _cells(row: AttemptStatus) -> list[str]:

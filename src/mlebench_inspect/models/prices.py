@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -86,7 +86,7 @@ def model_facts(spec: EvalSpec, leave_out: str) -> str | None:
         spec: Of the run.
         leave_out: A role that has no part in the attempts.
     """
-    models = {spec.model} | {model for role, model in _models_of_roles(spec) if role != leave_out}
+    models = {spec.model} | {model for role, model in models_of_roles(spec) if role != leave_out}
     return said_of(models, with_prices=spec.config.cost_limit is not None)
 
 
@@ -106,9 +106,9 @@ def price_of(model: str) -> ModelCost | None:
     return info.cost if info else None
 
 
-def require_prices(spec: EvalSpec) -> None:
+def require_prices(roles: Iterable[tuple[str, str]]) -> None:
     """For a run with a cost limit. Inspect checks the model under test; a role's would fail at its first call."""
-    for role, model in _models_of_roles(spec):
+    for role, model in roles:
         if price_of(model) is None:
             raise MlebenchError(
                 f"There is a cost limit, but {model} (the {role} role) has no known price. "
@@ -116,7 +116,7 @@ def require_prices(spec: EvalSpec) -> None:
             )
 
 
-def _models_of_roles(spec: EvalSpec) -> Iterator[tuple[str, str]]:
+def models_of_roles(spec: EvalSpec) -> Iterator[tuple[str, str]]:
     for role, configs in (spec.model_roles or {}).items():
         for config in configs if isinstance(configs, list) else [configs]:
             yield role, config.model

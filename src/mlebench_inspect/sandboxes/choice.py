@@ -72,8 +72,18 @@ async def prepare_host(settings: SandboxSettings, dockerfile: Path | None = None
     return host
 
 
+def prepare_shared(settings: SandboxSettings, dockerfile: Path | None) -> None:
+    """The part of `prepare_host` that a machine which makes no sandbox can do for hosts that share its files."""
+    if dockerfile and settings.builds(dockerfile):
+        dockerfile = None
+    if dockerfile and (settings.provider or not settings.isolated):
+        raise _cannot_build(settings, dockerfile)
+    if not settings.provider:
+        PROVIDERS[settings.sandbox].prepare_shared(settings, dockerfile)
+
+
 async def will_lack_weights(
-    settings: SandboxSettings, dockerfile: Path | None, get_host: Callable[[], Awaitable[ReadyHost]]
+    settings: SandboxSettings, dockerfile: Path | None, get_host: Callable[[], Awaitable[ReadyHost]] | None
 ) -> bool:
     """Whether the sandboxes could load pretrained weights, and will have neither them nor a network.
 
@@ -82,14 +92,14 @@ async def will_lack_weights(
     Args:
         settings: Those of the run, after any `--sandbox`.
         dockerfile: The folder of a solver's Dockerfile.
-        get_host: Gives the run's host, with the image built.
+        get_host: Gives the run's host, with the image built. `None` on a machine that makes no sandbox.
     """
     if settings.network or (settings.provider and not _has_our_compose_file(settings)):
         return False
     packages: Collection[str] | None
     if settings.image in images.OUR_IMAGES and not dockerfile:
         packages = () if settings.image == "cpu" else images.requested_packages()
-    elif settings.provider:
+    elif settings.provider or not get_host:
         return False
     else:
         packages = await PROVIDERS[settings.sandbox].image_packages(await get_host())
@@ -107,11 +117,15 @@ async def _build_agent_image(host: ReadyHost, folder: Path) -> ReadyHost:
         built = await PROVIDERS[settings.sandbox].build_agent_image(host, folder)
         if built:
             return built
+    raise _cannot_build(settings, folder)
+
+
+def _cannot_build(settings: SandboxSettings, folder: Path) -> SandboxError:
     if settings.isolated:
         instead = f"build it with `mlebench image build {folder}`, give the sandbox that image"
     else:
         instead = "install what it needs on this machine"
-    raise SandboxError(
+    return SandboxError(
         f"The agent has a Dockerfile, which the {settings.sandbox} sandbox cannot build. Use -T sandbox=docker; "
         f"or {instead}, and add -S build=false."
     )

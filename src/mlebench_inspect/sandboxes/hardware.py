@@ -15,7 +15,7 @@ import psutil
 from mlebench_inspect.errors import SandboxError
 
 GB = 2**30
-_MEMORY_SHARE = 0.9  # the rest is for Inspect, the graders and the system
+MEMORY_SHARE = 0.9  # the rest is for Inspect, the graders and the system
 DEVICES = Path("/dev")
 DRIVER_FACTS = Path("/proc/driver/nvidia")
 GKE_PROGRAMS = "/usr/local/nvidia/bin"
@@ -42,7 +42,7 @@ class Capacity:
 
 
 def usable_memory_gb(total_bytes: int) -> float:
-    return float(max(1, int(total_bytes * _MEMORY_SHARE / GB)))
+    return float(max(1, int(total_bytes * MEMORY_SHARE / GB)))
 
 
 def host_capacity() -> Capacity:

@@ -78,6 +78,10 @@ class Provider(Sandbox):
         """Checks the host and gets the image, before any sample's clock runs."""
 
     @classmethod
+    def prepare_shared(cls, settings: SandboxSettings, dockerfile: Path | None) -> None:
+        """The part of `preflight` that another machine can do for hosts with its files and its user."""
+
+    @classmethod
     async def build_agent_image(cls, host: ReadyHost, folder: Path) -> ReadyHost | None:
         """Builds a solver's Dockerfile on the task's image, if this provider can. Returns the host with both."""
         return None

@@ -81,13 +81,13 @@ class SandboxSettings(BaseModel, frozen=True, extra="forbid"):
             given["weights"] = False
         ours = PROVIDERS["docker" if provider else name]  # a compose file may take the same defaults
         host = ours.capacity()
-        gpus = min(PAPER_GPUS, len(host.gpus)) if gpus is None else _gpus(gpus)
+        gpus = min(PAPER_GPUS, len(host.gpus)) if gpus is None else parse_gpus(gpus)
         memory_gb = _memory_on_host(memory, host.memory_gb)
         settings = cls(
             sandbox=name,
             image=ours.choose_image(image, gpus),
             network=network or not ours.isolated,
-            cpus=min(PAPER_CPUS, host.cpus) if cpus is None else _cpus(cpus),
+            cpus=min(PAPER_CPUS, host.cpus) if cpus is None else parse_cpus(cpus),
             memory_gb=memory_gb,
             gpus=gpus,
             weights=weights,
@@ -247,13 +247,13 @@ def _number(value: Any) -> float:
     return number
 
 
-def _cpus(value: Any) -> float:
+def parse_cpus(value: Any) -> float:
     if not _number(value) >= _MIN_CPUS:
         raise SandboxError(f"cpus must be a number, {_MIN_CPUS} or more, not {value!r}.")
     return _number(value)
 
 
-def _gpus(value: Any) -> int:
+def parse_gpus(value: Any) -> int:
     if not (_number(value) >= 0 and _number(value).is_integer()):
         raise SandboxError(f"gpus must be a whole number, 0 or more, not {value!r}.")
     return int(_number(value))
@@ -263,13 +263,13 @@ def _memory_on_host(given: Any, host_gb: float) -> float:
     """The paper's figure is capped by the host if it is the default, or if the host is a machine like the paper's."""
     if given is None:
         return min(PAPER_MEMORY_GB, host_gb)
-    asked_gb = _memory_gb(given)
+    asked_gb = parse_memory_gb(given)
     if asked_gb == PAPER_MEMORY_GB and host_gb >= _PAPER_MACHINE_SHARE * PAPER_MEMORY_GB:
         return min(asked_gb, host_gb)
     return asked_gb
 
 
-def _memory_gb(value: Any) -> float:
+def parse_memory_gb(value: Any) -> float:
     match = re.fullmatch(r"([\d.]+)\s*(?:([mgt])(?:i?b|i)?)?", str(value).strip().lower())
     size = _number(match[1]) * _UNITS_GB[match[2] or ""] if match else math.nan
     if not size >= _MIN_MEMORY_GB:

@@ -1,9 +1,9 @@
-"""How far each attempt of a run has come, from the small files of the store alone."""
+"""How far each attempt of a run has come, from the small files of the store, and from Slurm's queue."""
 
 import heapq
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -21,6 +21,8 @@ from mlebench_inspect.attempts.store import Artifacts, AttemptStore
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import medal_won
 from mlebench_inspect.studies.plan import PLAN_FILE, Plan, PlannedRun, read_plan
+from mlebench_inspect.studies.slurm.cluster import GLANCE_SECONDS
+from mlebench_inspect.studies.slurm.queue import Job, StudyAttempt, ask_queue
 
 STATUS_FORMAT = 2
 
@@ -53,6 +55,8 @@ class AttemptStatus:
     resumptions: int = 0
     set_aside_for: list[str | None] = field(default_factory=list)
     """The reason of each earlier draw, oldest first."""
+    job: Job | None = None
+    """Its job on Slurm: one that is in the queue, or else the last of its present draw."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +79,10 @@ class StatusTotals:
 class Status:
     attempts: list[AttemptStatus]
     alive: bool
-    """Whether any launch is going on."""
+    """Whether any launch is going on, or any job is in Slurm's queue."""
     notes: list[str] = field(default_factory=list)
+    knows_queue: bool = True
+    """False if there may be jobs that Slurm could not be asked about."""
 
     def totals(self) -> StatusTotals:
         rows = self.attempts
@@ -138,18 +144,54 @@ def read_status(logs: Path) -> Status:
     rows = []
     every_launch = []
     notes: list[str] = []
+    # The queue comes first, or a job that ended meanwhile would seem to have ended before its attempt.
+    jobs, unknown = _jobs(runs.values())
+    notes += unknown
     for run in runs.values():
         launches = read_launches(run.folder, on_damage=notes.append)
         every_launch += launches
         label = _label(run, launches)
         begun = list(_begun(run, label, launches))
-        if launches and not begun and all(launch.refusal for launch in launches):
+        has_jobs = any(attempt.run == run.folder.name for attempt in jobs)
+        if launches and not begun and not has_jobs and all(launch.refusal for launch in launches):
             notes.append(f"{label} was refused, and started nothing: {one_line(launches[-1].refusal or '', 300)}")
             continue
-        rows += _with_planned(begun, list(_planned(run, label, launches)))
+        for row in _with_planned(begun, list(_planned(run, label, launches))):
+            job = jobs.get(StudyAttempt(run.folder.name, row.competition, row.seed))
+            rows.append(_with_job(run, row, job) if job else row)
     rows += _runs_not_begun(logs, set(runs), every_launch, notes)
-    alive = any(launch.alive for launch in every_launch)
-    return Status(sorted(rows, key=lambda row: (row.run, row.competition, row.seed)), alive, notes)
+    alive = any(launch.alive for launch in every_launch) or any(row.job and row.job.in_queue for row in rows)
+    rows.sort(key=lambda row: (row.run, row.competition, row.seed))
+    return Status(rows, alive, notes, knows_queue=not unknown)
+
+
+def _jobs(runs: Iterable[_StoredRun]) -> tuple[dict[StudyAttempt, Job], list[str]]:
+    """The jobs of these runs' stores, and why any are not known."""
+    jobs: dict[StudyAttempt, Job] = {}
+    problems = []
+    for store in {run.artifacts.root: run.artifacts for run in runs}.values():
+        try:
+            jobs |= ask_queue(store, GLANCE_SECONDS)
+        except MlebenchError as error:
+            problems.append(f"It is not known which attempts have a job in Slurm's queue. {error}")
+    return jobs, list(dict.fromkeys(problems))
+
+
+def _with_job(run: _StoredRun, row: AttemptStatus, job: Job) -> AttemptStatus:
+    if job.in_queue or row.state != "queued" or not run.planned:
+        return replace(row, job=job)
+    try:
+        written_at = Path(job.output).stat().st_mtime
+    except OSError:  # It never started, or its node could not write there.
+        if job.state == "FAILED":
+            return replace(row, job=job, error="Its job failed without output. Every node must have this folder.")
+        return replace(row, job=job) if job.state else row
+    if row.set_aside_for:
+        store = run.artifacts.attempt(run.planned.id, row.competition, run.planned.epoch(row.seed))
+        set_aside_at = earlier_draws(store)[-1].set_aside_at
+        if set_aside_at and set_aside_at.timestamp() > written_at:
+            return row
+    return replace(row, job=job, error="Its job ended before the attempt began.")
 
 
 def _find_runs(logs: Path) -> dict[str, _StoredRun]:

@@ -29,12 +29,11 @@ from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.errors import MlebenchError, SandboxError
 from mlebench_inspect.models.access import ModelAccess
 from mlebench_inspect.models.failures import ModelServerError
-from mlebench_inspect.models.prices import model_facts, require_prices
+from mlebench_inspect.models.prices import model_facts, models_of_roles
 from mlebench_inspect.sandboxes.choice import prepare_host, will_lack_weights
 from mlebench_inspect.sandboxes.order import order_sandbox, skip_sandbox
 from mlebench_inspect.sandboxes.ready_host import ReadyHost
 from mlebench_inspect.sandboxes.settings import SandboxSettings
-from mlebench_inspect.scorers.audits.rule_breaking import NO_JUDGE
 from mlebench_inspect.scorers.audits.verdicts import AUDITS, JUDGE_ROLE
 from mlebench_inspect.scorers.outcome import OUTCOME
 from mlebench_inspect.solvers.source import Source
@@ -42,7 +41,7 @@ from mlebench_inspect.solvers.traits import Traits
 from mlebench_inspect.tasks.banner import banner_lines, budget
 from mlebench_inspect.tasks.descriptions import description_lines
 from mlebench_inspect.tasks.options import Options
-from mlebench_inspect.tasks.readiness import check_descriptions, check_processor, no_weights_message
+from mlebench_inspect.tasks.readiness import check_descriptions, check_processor, no_weights_message, require_models
 from mlebench_inspect.tasks.run_choices import RunChoices, choose_defaults
 from mlebench_inspect.tasks.sandbox_data import revise_data, revise_sandbox
 from mlebench_inspect.tasks.solver_plan import (
@@ -50,7 +49,6 @@ from mlebench_inspect.tasks.solver_plan import (
     OURS,
     image_folder,
     planned_solvers,
-    require_model,
     solver_source,
     uses_model,
 )
@@ -172,7 +170,7 @@ class Launch:
         """
         spec = self.header.eval
         options = self.task.options
-        self._require_models()
+        require_models(spec.model, list(models_of_roles(spec)), self.solvers, options.audits, spec.config.cost_limit)
         keeps_settings = is_retry and (self.store.has_begun() or not has_work)
         lines = banner_lines(self.header, self.solvers, dict(options), keeps_settings)
         data = [each for each in self.task.data if each.competition.id in self._competitions]
@@ -192,15 +190,6 @@ class Launch:
         elif sandbox.provider:  # It makes a sandbox even for an attempt that is only graded.
             await prepare_host(sandbox)
         print("\n  ".join(lines), file=sys.stderr, flush=True)
-
-    def _require_models(self) -> None:
-        spec = self.header.eval
-        require_model(spec.model, self.solvers)
-        needs_judge = {"rule_breaking", "all"} & set(self.task.options.audits or ())
-        if needs_judge and JUDGE_ROLE not in (spec.model_roles or {}):
-            raise MlebenchError(NO_JUDGE)
-        if spec.config.cost_limit is not None:
-            require_prices(spec)
 
     def _lines_on_choices(self, data: list[Prepared]) -> Iterator[str]:
         sandbox = self.choices.sandbox

@@ -1,20 +1,66 @@
-"""Whether this machine has the data, the descriptions, the processor and the weights that a task needs."""
+"""Whether this machine has the models, the data, the descriptions, the processor and the weights that a task needs."""
 
 import logging
 import platform
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+
+from inspect_ai.dataset import Sample
 
 from mlebench_inspect._util.text import listed
 from mlebench_inspect.benchmark.prepared import Prepared, data_folder
-from mlebench_inspect.errors import NotPreparedError, SandboxError
+from mlebench_inspect.errors import MlebenchError, NotPreparedError, SandboxError
+from mlebench_inspect.models.prices import require_prices
 from mlebench_inspect.sandboxes.settings import SandboxSettings
 from mlebench_inspect.sandboxes.weights import WEIGHTS_AT, weights_folder
+from mlebench_inspect.scorers.audits.rule_breaking import NO_JUDGE
+from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE
 from mlebench_inspect.tasks.descriptions import BRIEF_INSTEAD, Wanted, is_missing
+from mlebench_inspect.tasks.solver_plan import PlannedSolver, require_model
 
 _LINE = 76
 
 logger = logging.getLogger(__name__)
+
+
+def require_models(
+    model: str,
+    roles: list[tuple[str, str]],
+    solvers: list[PlannedSolver],
+    audits: list[str] | None,
+    cost_limit: float | None,
+) -> None:
+    """Stop if a solver or an audit lacks its model, or a cost limit lacks a price.
+
+    Args:
+        model: The one under test.
+        roles: Each role with each of its models.
+        solvers: The steps of the run's solver.
+        audits: The task's argument.
+        cost_limit: Of each attempt.
+    """
+    require_model(model, solvers)
+    needs_judge = {"rule_breaking", "all"} & set(audits or ())
+    if needs_judge and JUDGE_ROLE not in dict(roles):
+        raise MlebenchError(NO_JUDGE)
+    if cost_limit is not None:
+        require_prices(roles)
+
+
+def require_data(data: list[Prepared], samples: Iterable[Sample]) -> None:
+    """Stop unless attempts can start at every one of a task's competitions. A launch goes on if they can at some."""
+    given = {str(sample.id): sample.metadata or {} for sample in samples}
+    missing = [prepared for prepared in data if not prepared.exists]
+    if missing:
+        names = listed([prepared.competition.id for prepared in missing])
+        raise NotPreparedError(
+            f"The data of {names} is missing. Run this first:\n\n{_prepare_command(missing, None)}\n"
+        )
+    wanted = {name: metadata["description"] for name, metadata in given.items()}
+    check_descriptions([each for each in data if is_missing(each, wanted[each.competition.id])], wanted, False)
+    for name, metadata in given.items():
+        if metadata["data_problem"]:
+            raise NotPreparedError(f"The data of {name} is not ready. {metadata['data_problem']}")
 
 
 def check_prepared(data: list[Prepared], split: str | None) -> None:

@@ -1,5 +1,6 @@
 """The defaults that are settled only when a run starts. A retry keeps those that its run began with."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from inspect_ai.log import EvalSpec
@@ -52,13 +53,18 @@ def choose_defaults(
         descriptions[name] = wanted_description(prepared, description, began_with.get(name))
     sandbox = of_task.overridden_by(spec.sandbox)
     needs_weights = False
-    if with_model and any(prepared.competition.from_kaggle for prepared in data):
+    if wants_full_image(data, with_model):
         sandbox = _with_full_image(sandbox, spec, store, has_begun)
         offered = [conditions.weights for _, conditions in earlier]
         needs_weights = sandbox.weights and all(offered)
         if offered and all(each == [] for each in offered):  # `prepare` may have pulled some since.
             sandbox = sandbox.model_copy(update={"weights": False})
     return RunChoices(sandbox, descriptions, needs_weights, has_begun)
+
+
+def wants_full_image(data: Iterable[Prepared], with_model: bool) -> bool:
+    """Whether a new run's default is the `full` image and the pretrained weights, even without a GPU."""
+    return with_model and any(prepared.competition.from_kaggle for prepared in data)
 
 
 def _with_full_image(settings: SandboxSettings, spec: EvalSpec, store: RunStore, has_begun: bool) -> SandboxSettings:

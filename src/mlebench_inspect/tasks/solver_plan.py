@@ -47,6 +47,16 @@ def planned_solvers(header: EvalLog, own: Mapping[str, Traits]) -> list[PlannedS
     return solvers
 
 
+def solvers_of(made: Solver) -> list[PlannedSolver]:
+    """`planned_solvers` for a solver that has just been made, and has no log yet. All arguments count as passed."""
+    solvers = []
+    for step in made if isinstance(made, Sequence) else [made]:
+        name = registry_info(step).name
+        arguments = arguments_of(step)
+        solvers.append(PlannedSolver(name, arguments, frozenset(arguments), traits_of(name)))
+    return solvers
+
+
 def source_by_step(made: Solver) -> dict[str, Source]:
     """The source of a solver that has just been made. Each step of a chain includes that of the whole."""
     steps = made if isinstance(made, Sequence) else [made]
@@ -76,8 +86,7 @@ def solver_source(header: EvalLog, solvers: list[PlannedSolver], own: Mapping[st
 def source_of_solver(made: Solver) -> str:
     """`solver_source` for a solver that has just been made, and has no log yet."""
     parts = list(source_by_step(made).values())
-    for step in made if isinstance(made, Sequence) else [made]:
-        parts.append(_source_given(arguments_of(step), traits_of(registry_info(step).name)))
+    parts += [_source_given(each.arguments, each.traits) for each in solvers_of(made)]
     return str(Source.union(parts))
 
 

@@ -20,6 +20,7 @@ from mlebench_inspect.reports.read.studies import StoredRun, StudyRun
 from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome
 from mlebench_inspect.scorers.audits.verdicts import audit_names, verdict_of
 from mlebench_inspect.studies.plan import AttemptKey
+from mlebench_inspect.studies.slurm.queue import has_queued_jobs
 
 NO_SAMPLES = (
     "Its launch had --no-log-samples, so the log holds no result. `mlebench status` shows what the store has. "
@@ -150,6 +151,8 @@ class Family:
         stores = {place.run for places in self._places.values() for place in places}
         launches = [launch for store in stores for launch in store.launches]
         if any(launch.alive for launch in launches) or any(store.has_begun() for store in stores):
+            return False
+        if any(has_queued_jobs(store.artifacts, store.folder.name) for store in stores):
             return False
         if launches:
             return True

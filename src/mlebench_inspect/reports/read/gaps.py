@@ -7,14 +7,17 @@ from pathlib import PurePath
 from mlebench_inspect._util.text import listed, printable
 from mlebench_inspect.attempts.launch_files import read_launches
 from mlebench_inspect.reports.runs.run import IncompleteRunError, Run
+from mlebench_inspect.studies.slurm.queue import has_queued_jobs
 
 _MOST_LINES = 40
 
 
 def is_going_on(run: Run) -> bool:
-    """Whether a process is still working on a gap of the run."""
-    folders = {gap.store.folder.parent for gap in run.gaps if gap.store}
-    return any(launch.alive for folder in folders for launch in read_launches(folder))
+    """Whether a process is still working on a gap of the run, or a job for it is in Slurm's queue."""
+    folders = {gap.store.folder.parent: gap.store.artifacts for gap in run.gaps if gap.store}
+    if any(launch.alive for folder in folders for launch in read_launches(folder)):
+        return True
+    return any(has_queued_jobs(store, folder.name) for folder, store in folders.items())
 
 
 def require_complete(runs: Sequence[Run]) -> None:

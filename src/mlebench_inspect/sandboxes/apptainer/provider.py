@@ -63,8 +63,7 @@ class ApptainerSandbox(Provider, name="apptainer"):
     @classmethod
     async def preflight(cls, settings: SandboxSettings) -> ReadyHost:
         await require_room(cls.capacity, settings)
-        if os.geteuid() == 0:
-            raise SandboxError("Apptainer runs the agent as the user who starts it. Start as anyone but root.")
+        _reject_root()
         apptainer()
         base = settings.default_image
         image = await run_sync(sif.ensure_sif, settings.image or base, print, base, abandon_on_cancel=True)
@@ -79,6 +78,13 @@ class ApptainerSandbox(Provider, name="apptainer"):
         wanted = limits.cgroup_options(settings).items()
         granted = {limit: options for limit, options in wanted if not await _problem([*options, path, "true"])}
         return ReadyHost(settings, image, limit_options=granted, image_paths={image: path})
+
+    @classmethod
+    def prepare_shared(cls, settings: SandboxSettings, dockerfile: Path | None) -> None:
+        image = sif.require_sif(settings.image or settings.default_image, settings.default_image)
+        _reject_root()
+        if dockerfile:
+            sif.ensure_sif(str(dockerfile), print, str(image))
 
     @classmethod
     async def build_agent_image(cls, host: ReadyHost, folder: Path) -> ReadyHost:
@@ -222,6 +228,11 @@ class ApptainerSandbox(Provider, name="apptainer"):
             with suppress(psutil.Error):
                 helper.kill()
         await super().stop(keep)
+
+
+def _reject_root() -> None:
+    if os.geteuid() == 0:
+        raise SandboxError("Apptainer runs the agent as the user who starts it. Start as anyone but root.")
 
 
 def _root(lease: str) -> Path:

@@ -34,6 +34,24 @@ def ensure_sif(image: str, say: Callable[[str], None], base: str = "cpu", rebuil
         raise SandboxError(f"Cannot read the image {path}: {error.strerror}.") from error
 
 
+def require_sif(image: str, base: str) -> Path:
+    """The file that `ensure_sif` would give without building anything. Raises if there is none."""
+    if is_sif(image):
+        if not (Path(image).is_file() and os.access(image, os.R_OK)):
+            raise SandboxError(f"The image {image} is missing, or cannot be read. Give -T image= a SIF file.")
+        return Path(image)
+    folder, _, source = _dockerfile(image)
+    parent = None
+    if source in _BASE_IMAGE:
+        parent = ensure_sif(str(require_sif(base, base)), print)
+    path = _cached(folder, parent)
+    if not path.exists():
+        arguments = ["--base", base, image] if parent else [image]
+        command = shlex.join(["mlebench", "image", "build", "--apptainer", *arguments])
+        raise SandboxError(f"The image {image} has not been built for Apptainer. Run `{command}` first.")
+    return path
+
+
 def unpacked(image: images.Image, say: Callable[[str], None]) -> Path:
     """The image as a folder in the cache, for a host that cannot mount the file."""
     path = user_cache_path("mlebench", ensure_exists=True) / f"unpacked-{image.digest.removeprefix('sha256:')[:16]}"
@@ -48,7 +66,8 @@ def unpacked(image: images.Image, say: Callable[[str], None]) -> Path:
     return path
 
 
-def _built(image: str, say: Callable[[str], None], base: str, rebuild: bool) -> Path:
+def _dockerfile(image: str) -> tuple[Path, list[tuple[str, str]], str]:
+    """Its folder, its instructions, and the image that it starts from."""
     folder = images.build_folder(image)
     if folder is None:
         raise SandboxError(
@@ -59,12 +78,21 @@ def _built(image: str, say: Callable[[str], None], base: str, rebuild: bool) -> 
     sources = [rest for word, rest in steps if word == "FROM"]
     if len(sources) != 1 or " " in sources[0]:
         raise _untranslatable(folder, "several stages, or options after FROM")
-    parent = ensure_sif(base, say) if sources[0] in _BASE_IMAGE else None
+    return folder, steps, sources[0]
+
+
+def _cached(folder: Path, parent: images.Image | None) -> Path:
     tag = images.content_tag(folder, parent.digest if parent else "")
-    path = user_cache_path("mlebench", ensure_exists=True) / f"{tag.replace(':', '-')}.sif"
+    return user_cache_path("mlebench", ensure_exists=True) / f"{tag.replace(':', '-')}.sif"
+
+
+def _built(image: str, say: Callable[[str], None], base: str, rebuild: bool) -> Path:
+    folder, steps, source = _dockerfile(image)
+    parent = ensure_sif(base, say) if source in _BASE_IMAGE else None
+    path = _cached(folder, parent)
     if path.exists() and not rebuild:
         return path
-    header = f"Bootstrap: localimage\nFrom: {parent.name}" if parent else pulled(sources[0])
+    header = f"Bootstrap: localimage\nFrom: {parent.name}" if parent else pulled(source)
     recipe = definition(header, steps, folder)
     with FileLock(f"{path}.lock"), tempfile.TemporaryDirectory(dir=path.parent) as staging:
         if rebuild or not path.exists():

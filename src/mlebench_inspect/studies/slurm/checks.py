@@ -1,0 +1,90 @@
+"""What is found before anything is submitted. The machine that submits may have no GPU, and run no sandbox."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import anyio
+
+from mlebench_inspect.attempts.log_files import Location
+from mlebench_inspect.errors import MlebenchError, SandboxError
+from mlebench_inspect.sandboxes.choice import prepare_shared, will_lack_weights
+from mlebench_inspect.studies.plan import store_of_study
+from mlebench_inspect.studies.request import Request
+from mlebench_inspect.studies.running import check_models
+from mlebench_inspect.studies.slurm import cluster
+from mlebench_inspect.studies.slurm.shared_locks import require_shared_locks
+from mlebench_inspect.tasks.hooks import Scheduler
+from mlebench_inspect.tasks.readiness import no_weights_message, require_data, require_models
+from mlebench_inspect.tasks.run_choices import wants_full_image
+from mlebench_inspect.tasks.solver_plan import image_folder, solvers_of, uses_model
+
+_LOADED_IN_PROCESS = ("hf/", "nnterp/", "sglang/", "transformer_lens/")
+"""To make such a model is to load its weights."""
+
+
+def shared_folder(logs: Location) -> Path:
+    """The study's folder as jobs are given it. Raises unless they can be submitted, and can work there."""
+    for name in ("sbatch", "squeue", "scontrol", "sinfo"):
+        cluster.program(name)
+    if not isinstance(logs, Path):
+        raise MlebenchError(
+            f"Jobs share a study through a file system, so it cannot be at {logs}. Give --log-dir a folder that "
+            "every node has, and copy it there afterwards."
+        )
+    folder = logs.absolute()
+    if "\\" in str(folder):
+        raise MlebenchError(
+            f"Slurm cannot give each job its own output in {folder}, whose path has a backslash. Give another "
+            "--log-dir."
+        )
+    require_shared_locks(store_of_study(folder).root)
+    return folder
+
+
+@contextmanager
+def ignoring_own_gpus() -> Iterator[None]:
+    """For making tasks that run elsewhere. A login node often has an `nvidia-smi` that fails."""
+    before = os.environ.get("CUDA_VISIBLE_DEVICES")
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["CUDA_VISIBLE_DEVICES"]
+        else:
+            os.environ["CUDA_VISIBLE_DEVICES"] = before
+
+
+def check_request(request: Request) -> None:
+    """Raise if a job of an examined request would be refused, as far as that shows without a sandbox.
+
+    It also makes whatever hundreds of jobs would otherwise wait for, such as the copies of data without leaks.
+    """
+    settings = request.settings
+    if not settings.model.startswith(_LOADED_IN_PROCESS):
+        check_models(request)
+    task = request.make_task()
+    assert isinstance(task.early_stopping, Scheduler)
+    built = task.early_stopping.built
+    if built.sandbox.sandbox == "k8s":
+        raise MlebenchError("Kubernetes schedules its sandboxes itself. Leave out --slurm, or choose another sandbox.")
+    solvers = solvers_of(task.solver)
+    roles = [
+        (role, str(model))
+        for role, models in (task.model_roles or {}).items()
+        for model in (models if isinstance(models, list) else [models])
+    ]
+    require_models(settings.model, roles, solvers, built.options.audits, settings.cost_limit)
+    require_data(list(built.data), task.dataset)
+
+    sandbox = built.sandbox
+    needs_weights = False
+    if wants_full_image(built.data, uses_model(settings.model, [each.traits for each in solvers])):
+        sandbox = sandbox.preferring_full_image()
+        needs_weights = sandbox.weights
+    dockerfile = image_folder(solvers)
+    if needs_weights and anyio.run(will_lack_weights, sandbox, dockerfile, None):
+        raise SandboxError(no_weights_message(sandbox, has_begun=False))
+    prepare_shared(sandbox, dockerfile)
