@@ -44,7 +44,7 @@ test-grid: $(READY)
 .PHONY: test-paper
 test-paper: $(READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[test-paper]'
-	$(BIN)/pytest -m heavy tests/reports/test_paper.py tests/reports/test_bundles.py
+	$(BIN)/pytest -m heavy tests/reports/test_paper.py tests/reports/test_run_config.py
 
 # Whole attempts in our providers, Inspect's own and one that has only the abstract methods.
 .PHONY: test-sandboxes

@@ -1,10 +1,7 @@
 import hashlib
 import json
 import shutil
-import subprocess
-import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 import yaml
@@ -12,12 +9,12 @@ from click.testing import CliRunner
 from inspect_ai.log import read_eval_log, write_eval_log
 from inspect_ai.model import GenerateConfig
 
-from mlebench_inspect.benchmark.prepare import prepare
 from mlebench_inspect.cli import main
 from mlebench_inspect.reports import attempts_df, report_dfs
-from mlebench_inspect.reports.read import bundles as bundle_format
+from mlebench_inspect.reports.read.bundles import archive as bundle_format
 from mlebench_inspect.scorers.audits.verdicts import Audit, Finding, Passage
 from tests.support.attempts import COMPETITION, evaluate, perfect, sample, shell, submit
+from tests.support.bundles import edit, members
 from tests.support.logs import attempt, conditions, grid, write_log
 
 WINE, A, B = "practice-wine", "leaf-classification", "spooky-author-identification"
@@ -44,11 +41,6 @@ def home(tmp_path_factory):
     return home
 
 
-def members(path):
-    with zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
 @pytest.fixture
 def files(home):
     return members(home / "ours.zip")
@@ -72,12 +64,6 @@ def check(tmp_path, other_data, monkeypatch):
         return result.exit_code, " ".join(result.output.split())
 
     return run
-
-
-def edit(files, name, change):
-    content = json.loads(files[name])
-    change(content)
-    files[name] = json.dumps(content)
 
 
 def test_an_honest_bundle_holds_on_other_data_and_says_what_is_not_proved(check, files):
@@ -146,13 +132,13 @@ def dropped_attempt(files, folder=f"run-1/{WINE}/seed-2"):
 def dropped_competition(files):
     dropped_attempt(files, WINE)
     edit(files, "bundle.json", lambda manifest: manifest["runs"][0]["plan"]["competitions"].remove(WINE))
-    return "the records say that 2 competitions were launched, and the bundle has 1."
+    return "it does not say that it is only a part: 1 of 2 competitions."
 
 
 def dropped_seed(files):
     dropped_attempt(files, "seed-2")
     edit(files, "bundle.json", lambda manifest: manifest["runs"][0]["plan"]["seeds"].remove(2))
-    return "the records say that 2 seeds were launched, and the bundle has 1."
+    return "it does not say that it is only a part: first 1 of 2 seeds."
 
 
 def copied_attempt(files):
@@ -193,7 +179,7 @@ def test_data_that_the_checker_lacks_is_named_and_confirms_nothing(check, mleben
 def test_a_bundle_of_the_first_seeds_holds_and_says_so(check, mlebench, home):
     mlebench("export", home / "logs", "--bundle", "first.zip", "--seeds", 1)
     status, output = check(members("first.zip"))
-    assert status == 0 and "Only the first 1 of 2 seeds" in output
+    assert status == 0 and "Only the first 1 of 2 seeds" in output and "acting (first 1 of 2 seeds)" in output
 
 
 def test_a_folder_of_bundles_is_a_leaderboard_and_no_two_are_pooled(mlebench, home, tmp_path):
@@ -247,14 +233,17 @@ def test_several_runs_with_gaps_audits_and_secrets(mlebench, tmp_path):
         ("../outside.py", "", "would leave its folder"),
         ("/outside.py", "", "would leave its folder"),
         ("run-1\\..\\..\\outside.py", "", "would leave its folder"),
-        ("bundle.json", '{"format": 3}', "Upgrade mlebench_inspect"),
+        ("bundle.json", '{"format": 4}', "Upgrade mlebench_inspect"),
         ("bundle.json", "[]", "bundle.json: the whole file is not valid: It must be a mapping"),
         ("bundle.json", "[" * 100_000, "not valid JSON"),
         (f"{GOLD}/attempt.json", '{"record": {"spent": {"seconds": 1e999}}}', "not a finite number"),
         (f"{GOLD}/attempt.json", '{"record": {}}', "attempt.json: record, competition_id is not valid: Field required"),
+        ("run-1/run-config.yaml", "a: &a [1]\nb: [*a, *a]", "not a run configuration (it has an alias)"),
+        ("run-1/run-config.yaml", b"\xff{", "not a run configuration"),
+        ("run-1/run-config.yaml", "task: 1", "run-config.yaml: task is not valid"),
         (f"{GOLD}/attempt.json", " " * 2**25 + "{}", "larger than 32 MiB"),
     ],
-    ids=lambda value: value[:20],
+    ids=lambda value: str(value[:20]),
 )
 def test_a_malformed_bundle_is_refused(check, files, tmp_path, name, content, cause):
     status, output = check(files | {name: content})
@@ -280,26 +269,5 @@ def test_the_run_configuration_has_the_plan(files):
     config = yaml.safe_load(files["run-1/run-config.yaml"])
     assert config["task"]["task"] == "mlebench_inspect/practice"
     assert config["task"]["args"]["competitions"] == [COMPETITION, WINE]
+    assert config["solver"]["solver"] == "acting"
     assert config["eval_config"] == {"epochs": 2, "time_limit": 86400}
-
-
-@pytest.mark.heavy
-def test_the_run_configuration_repeats_the_run(mlebench, tmp_path):
-    def evaluate_in(folder, *arguments):
-        command = [Path(sys.executable).with_name("inspect"), "eval", *arguments, "--display", "none"]
-        subprocess.run([*command, "--log-dir", tmp_path / folder], check=True)
-
-    prepare(WINE, tmp_path / "data")
-    task = (
-        f"-T competitions={WINE} -T sandbox=local -T cpus=0.5 -T memory=1 -T first_seed=3 -T data_dir={tmp_path}/data"
-    )
-    solver = "--solver mlebench_inspect/baseline -S timeout=500 --model mockllm/model --temperature 0.3"
-    evaluate_in(
-        "first", "mlebench_inspect/practice", *f"{task} {solver} --time-limit 900 --token-limit output:9k".split()
-    )
-    mlebench("export", tmp_path / "first", "--bundle", tmp_path / "a.zip")
-    (tmp_path / "config.yaml").write_bytes(members(tmp_path / "a.zip")["run-1/run-config.yaml"])
-    evaluate_in("again", "--run-config", tmp_path / "config.yaml")
-    assert attempts_df(tmp_path / "again").seed.tolist() == [3]
-    both = attempts_df([tmp_path / "first", tmp_path / "again"])
-    assert len(both) == 2 and both.run.nunique() == both.score.nunique() == 1

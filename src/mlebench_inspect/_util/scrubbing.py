@@ -232,6 +232,6 @@ def _last_name(path: re.Match[str]) -> str:
     """A file's own name helps a reader, unless the path is so short that it may be the user's."""
     if _SANDBOX_PLACE.match(path[0]):
         return path[0]
-    if path[0].count("/") > 2:
+    if path[0].count("/") > 2 or re.search(r"\.py(@|$)", path[1]):
         return HOST_PATH + path[1]
     return HOST_PATH

@@ -15,7 +15,7 @@ from mlebench_inspect.reports.write.text import paragraph_as_text, table_as_text
 @click.argument("bundle", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @data_dir_option
 def command(bundle: Path, data_dir: Path | None) -> None:
-    """Grade every submission in a BUNDLE again on your own data, and compare the results with its claim.
+    """Grade every submission in a BUNDLE again on your own data, and compare its claim with each result and record.
 
     The exit status is 1 if anything differs, is missing or could not be graded. Nothing in the bundle is run.
     """
@@ -33,4 +33,4 @@ def command(bundle: Path, data_dir: Path | None) -> None:
         raise click.ClickException(
             f"The claim is not confirmed: {counted(len(verdict.problems), 'problem')}, {graded}."
         )
-    click.echo(f"The claim holds: {graded}, and every result and row is the same.")
+    click.echo(f"The claim holds: {graded}, and the claim agrees with each result and record.")

@@ -30,6 +30,7 @@ def command(out: Path | None, bundle: Path | None, submissions: bool, overwrite:
         raise click.UsageError("Say what to write: --bundle FILE.zip, or --out FOLDER for run groups.")
     if bundle:
         _require_room(bundle, submissions, overwrite)
+    selection["prices"] = None  # An export has the costs that were recorded, which its limits were held to.
     runs = load_runs(**selection, bundles=False)
     if out:
         with writing(out):
@@ -40,11 +41,17 @@ def command(out: Path | None, bundle: Path | None, submissions: bool, overwrite:
     if bundle:
         from mlebench_inspect.reports.write.bundles import write_bundle
 
+        split, seeds = selection["split"], selection["seeds"]
+        whole = []
+        if split or seeds:
+            whole = load_runs(selection["paths"], merge=selection["merge"], pad_missing=True, bundles=False)
         with writing(bundle):
-            write_bundle(runs, bundle, split=selection["split"], seeds=selection["seeds"])
+            faults = write_bundle(runs, bundle, split=split, seeds=seeds, whole=whole)
         attempts = counted(sum(len(run.grid) * run.seeds for run in runs), "attempt")
         size = spoken_size(bundle.stat().st_size)
         click.echo(printable(f"Wrote {bundle}: {counted(len(runs), 'run')}, {attempts}, {size}"))
+        for fault in faults:
+            click.echo(printable(f"`mlebench check` will not confirm it: {fault}"), err=True)
     for note in notes(runs):
         click.echo(f"- {printable(note)}")
 

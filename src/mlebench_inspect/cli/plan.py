@@ -76,9 +76,9 @@ def command(
     )
     with ignoring_own_gpus() if sbatch else nullcontext():
         settings = options.sandbox_settings()
-    prices = prices or options.prices
-    if prices:
-        register_prices(prices)
+    given_prices = prices or options.prices
+    if given_prices:
+        register_prices(given_prices)
     totals = Totals(len(runs) * each_run, budget, limits["max_jobs"] if sbatch else settings.at_once())
     shape = f"{counted(len(names), 'competition')} × {counted(seeds or 1, 'seed')}"
     shape += f" × {counted(len(agents) or 1, 'agent')} × {counted(len(models) or 1, 'model')}"
@@ -90,7 +90,7 @@ def command(
         *_bounds(totals, [*filter(None, models), *map(str, limits["model_roles"].values())], on_slurm=bool(sbatch)),
     ]
     if like:
-        pilots = load_runs(like, pad_missing=True, prices=prices)
+        pilots = load_runs(like, pad_missing=True, prices=given_prices)
         rows += _projection(pilots, runs, traits, each_run, budget, agent_args)
     click.echo(text_table([], rows))
 

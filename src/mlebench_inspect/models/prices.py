@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -46,9 +47,12 @@ _registered: dict[str, Price] = {}
 """What holds for each model. Inspect has one list for the process, so a task's file reaches its other tasks too."""
 
 
-def read_prices(path: str | os.PathLike[str]) -> dict[str, Price]:
-    """The prices in a YAML or JSON file, by the model's name as `--model` takes it."""
-    entries = _entries(Path(path).expanduser())
+def read_prices(source: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, Price]:
+    """The prices in a YAML or JSON file, or in such a file's content, by the model's name as `--model` takes it."""
+    if isinstance(source, Mapping):
+        path, entries = "the task's prices", source
+    else:
+        path, entries = str(source), _entries(Path(source).expanduser())
     prices = {}
     for model, entry in entries.items():
         if not isinstance(model, str) or "/" not in model:
@@ -65,9 +69,9 @@ def _field_of(model: str, location: Location) -> str:
     return " of ".join(map(str, (*location, model)))
 
 
-def register_prices(path: str | os.PathLike[str]) -> None:
+def register_prices(source: str | os.PathLike[str] | Mapping[str, Any]) -> None:
     """Make Inspect price calls by this file, for the rest of this process."""
-    for model, price in read_prices(path).items():
+    for model, price in read_prices(source).items():
         known = model_info(model) or ModelInfo()
         if model.startswith("vllm/"):  # Inspect asks that server for its context length, unless one is registered.
             known = ModelInfo(**known.model_dump(exclude={"context_length"}))
@@ -99,6 +103,15 @@ def said_of(models: set[str], with_prices: bool) -> str | None:
         if facts:
             said.append(f"{model}: " + ", ".join(f"{name} {json.dumps(value)}" for name, value in facts.items()))
     return "; ".join(said) or None
+
+
+def parse_facts(said: str) -> dict[str, dict[str, Any]]:
+    """The fields that `said_of` gave of each model."""
+    facts = {}
+    for part in filter(None, said.split("; ")):
+        model, _, fields = part.rpartition(": ")
+        facts[model] = {name: json.loads(value) for name, value in re.findall(r"(\w+) ([^,]+)", fields)}
+    return facts
 
 
 def price_of(model: str) -> ModelCost | None:

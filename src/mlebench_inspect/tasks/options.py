@@ -111,8 +111,8 @@ class Options(Arguments):
     """Memory for each attempt, such as 16 (GB) or `512m`. By default the paper's 440 GB, or what the host has."""
     gpus: Any = None
     """GPUs for each attempt. By default one, if the host has any."""
-    prices: Path | None = None
-    """A YAML or JSON file with the prices of any models, for the record and for `--cost-limit`."""
+    prices: Path | dict[str, Any] | None = None
+    """A YAML or JSON file with the prices of any models, or its content, for the record and for `--cost-limit`."""
 
     def sandbox_settings(self) -> SandboxSettings:
         hardware = self.cpus, self.memory, self.gpus

@@ -6,10 +6,11 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 
-from mlebench_inspect._util.text import counted, listed
-from mlebench_inspect.attempts.conditions import EDITION, ISOLATED, NOT_SET, TASK_VERSION, usual_conditions
+from mlebench_inspect._util.text import counted, listed, one_line
+from mlebench_inspect.attempts.conditions import EDITION
 from mlebench_inspect.attempts.migrations import has_percentile_of_format_2
 from mlebench_inspect.attempts.record import AttemptRecord
 from mlebench_inspect.benchmark.checks import adopted
@@ -18,8 +19,9 @@ from mlebench_inspect.benchmark.prepare import prepare
 from mlebench_inspect.benchmark.prepared import Prepared, data_folder, locate
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.reports.analysis.leaderboard import claimed_row
+from mlebench_inspect.reports.analysis.sections import notes
 from mlebench_inspect.reports.read.archives import MANIFEST
-from mlebench_inspect.reports.read.bundles import (
+from mlebench_inspect.reports.read.bundles.archive import (
     ATTEMPT,
     CODE,
     RUN_CONFIG,
@@ -28,16 +30,22 @@ from mlebench_inspect.reports.read.bundles import (
     BundledAttempt,
     BundledRun,
     attempt_folder,
+    attempt_name,
     run_folder,
 )
+from mlebench_inspect.reports.read.bundles.caveats import CAVEATS, caveats, in_a_label
+from mlebench_inspect.reports.read.bundles.claims import ClaimedRun
 from mlebench_inspect.reports.read.grading_reports import placement
 from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, Run
+from mlebench_inspect.reports.runs.secrets import scrubbed
+from mlebench_inspect.studies.plan import PlannedRun
 
 CANNOT_PROVE = (
-    "A check shows that these files earn these scores on your data. It cannot prove that the agent made the files, "
-    "or made them with this code, model, budget and hardware; that nobody saw the answers; or that no other run, "
-    "seed or competition was tried and left out. The audits' verdicts, the spending, and the scores of snapshots and "
-    "nodes are as the author gives them. The code is not run."
+    "A check shows that these files earn these scores on your data, and that the claim agrees with each of the "
+    "bundle's records. It cannot prove that the records are true: that the agent made the files, or made them with "
+    "this code, model, budget and hardware; that nobody saw the answers; or that no other run, seed, competition or "
+    "draw was tried and left out. The audits' verdicts, the spending, and the scores of snapshots, nodes and earlier "
+    "draws are as the author gives them. The code is not run."
 )
 _GRADED_FIELDS = (
     *("score", "gold_medal", "silver_medal", "bronze_medal", "any_medal", "above_median", "percentile"),
@@ -60,7 +68,7 @@ class BundleCheck:
 def check_bundle(
     path: Path, data_dir: Path | None = None, progress: Callable[[str], None] = lambda _: None
 ) -> BundleCheck:
-    """Grade every submission of a bundle again, and compare each result and each row with the claim.
+    """Grade every submission of a bundle again, and compare the claim with these results and with each record.
 
     Args:
         path: The bundle.
@@ -86,9 +94,9 @@ class _Checker:
     def check(self) -> BundleCheck:
         manifest = self._bundle.manifest
         verdict = self._verdict
-        for number, claim in enumerate(manifest.runs, 1):
-            self._prefix = f"Run {number}, " if len(manifest.runs) > 1 else ""
-            verdict.runs.append(self._run(number, claim))
+        for claimed in ClaimedRun.all_in(self._bundle):
+            self._prefix = f"Run {claimed.number}, " if len(manifest.runs) > 1 else ""
+            verdict.runs.append(self._run(claimed))
         if self._unclaimed:
             verdict.problems.append(f"These files belong to no planned attempt: {listed(sorted(self._unclaimed))}.")
         if manifest.split:
@@ -100,33 +108,34 @@ class _Checker:
     def _problem(self, where: str, what: str) -> None:
         self._verdict.problems.append(f"{self._prefix}{where}: {what}")
 
-    def _run(self, number: int, claim: BundledRun) -> Run:
-        self._claim_member(f"{run_folder(number)}/{RUN_CONFIG}", "the plan")
-        claimed: list[Outcome] = []
+    def _run(self, claimed: ClaimedRun) -> Run:
+        claim = claimed.claim
+        self._unclaimed.discard(f"{run_folder(claimed.number)}/{RUN_CONFIG}")
+        label = claim.name
+        caveat = in_a_label(caveats(claim, claimed.outcomes))
+        if caveat:
+            label += f" ({caveat})"
         grid = {}
-        for name in claim.plan.competitions:
+        as_claimed = {}
+        pairs = zip(claimed.attempts, claimed.outcomes, strict=True)
+        for name, group in groupby(pairs, key=lambda pair: pair[1].competition.id):
             self._progress(name)
             prepared = self._data(name, claim.settings.get(EDITION, "default"))
-            checked = []
-            for seed in claim.plan.seeds:
-                folder = attempt_folder(number, name, seed)
-                attempt = self._bundle.attempt(folder)
-                claimed.append(self._bundle.outcome(claim, name, seed, attempt))
-                checked.append(self._attempt(folder, attempt, claimed[-1], prepared))
-            grid[name] = tuple(checked)
-        run = Run(claim.name, claim.model, claim.scaffold, claim.settings, grid)
+            seeds = list(group)
+            grid[name] = tuple(self._attempt(claimed.number, attempt, each, prepared) for attempt, each in seeds)
+            as_claimed[name] = tuple(each for _, each in seeds)
+        run = Run(label, claim.model, claim.scaffold, claim.settings, grid)
 
-        for what in self._plan_differences(claim, claimed):
-            self._problem("the plan", what)
-        for what in _setting_differences(claim, claimed):
-            self._problem("the settings", what)
+        for contradiction in claimed.contradictions():
+            self._problem(contradiction.where, contradiction.what)
         differing = _row_differences(claim, run)
         if differing:
             self._problem("the row", f"{'; '.join(differing)}.")
-        for remark in _remarks(run, claimed):
+        (shown,) = scrubbed([replace(run, grid=as_claimed)])
+        for remark in (*notes([shown]), *_remarks(shown), *_plan_remarks(claim)):
             self._remark(remark)
         for note in claim.notes:
-            self._remark(f"The author's note: {note}")
+            self._remark(f"The author's note: {shown.scrubber.text(note)}")
         return run
 
     def _remark(self, text: str) -> None:
@@ -144,9 +153,10 @@ class _Checker:
             self._problem(name, f"not checked. {error}")
             return None
 
-    def _attempt(self, folder: str, attempt: BundledAttempt | None, claimed: Outcome, data: Prepared | None) -> Outcome:
+    def _attempt(self, number: int, attempt: BundledAttempt | None, claimed: Outcome, data: Prepared | None) -> Outcome:
         """The attempt as graded here."""
-        where = f"{claimed.competition.id}, seed {claimed.seed}"
+        folder = attempt_folder(number, claimed.competition.id, claimed.seed)
+        where = attempt_name(claimed.competition.id, claimed.seed)
         competition = claimed.competition
         if data:
             competition = CompetitionFacts.named(competition.id, leaderboard=data.competition.leaderboard)
@@ -160,8 +170,6 @@ class _Checker:
             if self._claim_member(member, where) and self._copy(member) != digest:
                 self._problem(where, f"{CODE}/{name} is not the file that was exported: its SHA-256 differs.")
         record = attempt.record
-        if record and record.competition_id != competition.id:
-            self._problem(where, f"the record is of another competition, {record.competition_id}.")
         if not record or claimed.is_gap:
             return ungraded
         if data:
@@ -230,43 +238,35 @@ class _Checker:
             write(chunk)
         return digest.hexdigest()
 
-    def _plan_differences(self, claim: BundledRun, claimed: list[Outcome]) -> Iterator[str]:
-        """Each record says how large its launch was, which shows a plan that was cut down afterwards."""
-        manifest = self._bundle.manifest
-        records = [each.record for each in claimed if each.record]
-        competitions = len({name for run in manifest.runs for name in run.plan.competitions})
-        launched = max((record.planned_competitions for record in records), default=0)
-        if launched > competitions and not manifest.split:
-            yield f"the records say that {launched} competitions were launched, and the bundle has {competitions}."
-        seeds = len(claim.plan.seeds)
-        launched = max((record.planned_seeds for record in records), default=0)
-        if launched > seeds and seeds != manifest.first_seeds:
-            yield f"the records say that {launched} seeds were launched, and the bundle has {seeds}."
-        # When and for how long an attempt ran sets it apart, even from one that left the same file.
-        seen: dict[tuple, int] = {}
-        for each in claimed:
-            if not each.record or each.is_gap:
-                continue
-            mark = each.competition.id, each.record.seed, each.graded_at, each.record.spent.seconds
-            first = seen.setdefault(mark, each.seed)
-            if first != each.seed:
-                yield f"{each.competition.id}, seed {each.seed} is a copy of seed {first}."
 
-
-def _remarks(run: Run, claimed: list[Outcome]) -> Iterator[str]:
-    gaps = [f"{each.competition.id}, seed {each.seed}" for each in claimed if each.is_gap]
+def _remarks(run: Run) -> Iterator[str]:
+    """Those that a report has in its tables."""
+    settings = "; ".join(f"{name}: {one_line(value, 80)}" for name, value in run.settings.items())
+    yield f"The claim is of {run.model or 'no model'} with {run.scaffold}, under these settings: {settings}."
+    gaps = [attempt_name(each.competition.id, each.seed) for each in run.gaps]
     if gaps:
         yield f"{counted(len(gaps), 'attempt')} without a result, counted as failed: {listed(gaps)}."
-    if run.edition != "default":
-        yield f"This is the {run.edition} edition, so its rates cannot be set beside the leaderboard's."
-    if any(each.conditions.get(ISOLATED) == "no" for each in claimed):
-        yield "The agent ran without isolation, so it could have read the answers."
-    leaks = sorted({each.competition.id for each in claimed if each.leak_open})
-    if leaks:
-        yield f"A known leak was open, so the agent could have read the answers, in {listed(leaks, 30)}."
-    flagged = sum("flagged" in each.verdicts.values() for each in claimed)
+    flagged = sum("flagged" in each.verdicts.values() for each in run)
     if flagged:
         yield f"The author's audits flagged {counted(flagged, 'attempt')}."
+
+
+def _plan_remarks(claim: BundledRun) -> Iterator[str]:
+    """An addition that came after the first results may have been chosen by them."""
+    for planned in claim.study:
+        additions = [
+            f"{counted(each.seeds, 'seed')} of {listed(each.competitions)} on {each.at:%Y-%m-%d at %H:%M %Z}"
+            for each in planned.additions
+        ]
+        yield f"The study's plan asked for {'; then '.join(additions)}."
+    keys = [(name, seed) for name in claim.plan.competitions for seed in claim.plan.seeds]
+    unplanned = [attempt_name(*key) for key in keys if not any(_has(each, *key) for each in claim.study)]
+    if claim.study and unplanned:
+        yield f"The study's plan lacks {counted(len(unplanned), 'attempt')} of the bundle: {listed(unplanned)}."
+
+
+def _has(planned: PlannedRun, competition: str, seed: int) -> bool:
+    return any(competition in each.competitions and 0 < planned.epoch(seed) <= each.seeds for each in planned.additions)
 
 
 def _row_differences(claim: BundledRun, run: Run) -> list[str]:
@@ -274,7 +274,7 @@ def _row_differences(claim: BundledRun, run: Run) -> list[str]:
     return [
         f"{name} is claimed as {_said(claim.row.get(name))}, and is {_said(own.get(name))}"
         for name in own | claim.row
-        if not _same(claim.row.get(name), own.get(name))
+        if name not in CAVEATS and not _same(claim.row.get(name), own.get(name))
     ]
 
 
@@ -285,15 +285,6 @@ def _result_differences(record: AttemptRecord, own: Mapping[str, object]) -> lis
         for name in ("status", *_GRADED_FIELDS)
         if not _same(claimed.get(name), own[name])
     ]
-
-
-def _setting_differences(claim: BundledRun, claimed: list[Outcome]) -> Iterator[str]:
-    recorded = usual_conditions([each.conditions for each in claimed if not each.is_gap])
-    recorded.pop(TASK_VERSION, None)  # The log's header has a say in it.
-    for name, value in recorded.items():
-        stated = claim.settings.get(name, NOT_SET)
-        if value != stated and value not in stated.split(" | "):
-            yield f"{name} is claimed as {stated}, and the records say {value}."
 
 
 def _data_differences(record: AttemptRecord, data: Prepared) -> Iterator[str]:

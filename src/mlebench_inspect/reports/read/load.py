@@ -1,10 +1,10 @@
 """From paths to runs."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlebench_inspect._util.text import listed, printable
 from mlebench_inspect.attempts.log_files import Location, find_files, find_logs, is_log, location, require_content
@@ -39,7 +39,7 @@ def load_runs(
     seeds: int | None = None,
     merge: Collection[str] = (),
     labels: Labels = (),
-    prices: PathLike | None = None,
+    prices: PathLike | Mapping[str, Any] | None = None,
     bundles: bool = True,
 ) -> list[Run]:
     """The runs in Inspect logs, grading reports, bundles and folders of them. A run with gaps is refused unless padded.
@@ -100,7 +100,7 @@ def _read(given: list[Location], bundles: bool) -> _Found:
     logs, reports, zips = _results(given, bundles)
     launches = read_grading_reports(reports) if reports else []
     if zips:
-        from mlebench_inspect.reports.read.bundles import read_bundle
+        from mlebench_inspect.reports.read.bundles.launches import read_bundle
 
         launches += [launch for path in zips for launch in read_bundle(path)]
     foreign: list[Location] = []

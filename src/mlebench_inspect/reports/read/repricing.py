@@ -1,7 +1,9 @@
 """The cost of finished attempts, by prices that the run did not have."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from mlebench_inspect.attempts.record import AttemptRecord
 from mlebench_inspect.models.prices import Price, read_prices
@@ -12,9 +14,9 @@ _HOUR_WRITE_FACTOR = 2 / 1.25
 """A write to Anthropic's one-hour cache, as a multiple of one to its five-minute cache."""
 
 
-def repriced(launches: list[LaunchResults], path: str | os.PathLike[str]) -> list[LaunchResults]:
+def repriced(launches: list[LaunchResults], source: str | os.PathLike[str] | Mapping[str, Any]) -> list[LaunchResults]:
     """The launches with the prices in this file. A model that it does not list keeps the cost that was recorded."""
-    prices = read_prices(path)
+    prices = read_prices(source)
     return [replace(each, outcomes=[_outcome(outcome, prices) for outcome in each.outcomes]) for each in launches]
 
 

@@ -12,7 +12,7 @@ from mlebench_inspect.reports.runs.differences import recorded_values
 from mlebench_inspect.reports.runs.labels import distinguished
 from mlebench_inspect.reports.runs.run import Outcome, ReportError, Run
 from mlebench_inspect.reports.runs.secrets import scrubbed
-from mlebench_inspect.reports.runs.seeds import in_order_given, seed_grid
+from mlebench_inspect.reports.runs.seeds import RENUMBERED, in_order_given, seed_grid
 
 if TYPE_CHECKING:
     from mlebench_inspect.studies.plan import PlannedRun
@@ -38,6 +38,8 @@ class LaunchResults:
     """Whether its outcomes say which seeds they are. The reference's grading reports do not."""
     planned: "Sequence[PlannedRun]" = ()
     """The runs of studies' plans that it belongs to."""
+    caveat: str = ""
+    """Stands beside the name of a run that has no other launch."""
 
 
 def assemble(launches: Sequence[LaunchResults], *, merge: Collection[str] = (), seeds: int | None = None) -> list[Run]:
@@ -159,7 +161,7 @@ def _run(launches: Sequence[LaunchResults], seeds: int | None, merge: Collection
     grid, placing = seed_grid(outcomes if numbered else in_order_given(outcomes), seeds)
     notes = [*dict.fromkeys(note for launch in launches for note in launch.notes), *placing]
     if "first_seed" in merge:
-        notes.append("Seeds are renumbered: a competition's n-th attempt counts as its n-th seed.")
+        notes.append(RENUMBERED)
 
     first = launches[0]
     settings = {
@@ -172,5 +174,7 @@ def _run(launches: Sequence[LaunchResults], seeds: int | None, merge: Collection
     if merged:
         notes.append(f"Launches that differ in {listed(merged)} are merged into this run.")
     label = first.name or " + ".join(part for part in (first.model, first.scaffold) if part)
+    if first.caveat and len(launches) == 1:
+        label += f" ({first.caveat})"
     planned = {each.id: each for launch in launches for each in launch.planned}
     return Run(label, first.model, first.scaffold, settings, grid, tuple(notes), planned=tuple(planned.values()))

@@ -41,7 +41,7 @@ def scrubbed_setting(name: str, text: str, scrubber: Scrubber) -> str:
     """A setting is text, which may be JSON. One that has nothing to remove stays as it is."""
     values = []
     for each in values_of(text):
-        given = _parsed(each)
+        given = parsed_value(each)
         kept = given if each == NOT_SET else scrubber.value(given, _argument(name))
         if kept == given:
             values.append(each)
@@ -69,7 +69,8 @@ def _end_of_json(text: str) -> int:
         return 0
 
 
-def _parsed(text: str) -> Any:
+def parsed_value(text: str) -> Any:
+    """One value of a setting as the data that it was made from."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -83,7 +84,7 @@ def _argument(setting: str) -> str:
 
 def _arguments(settings: Mapping[str, str]) -> Iterator[dict[str, Any]]:
     for name, text in settings.items():
-        yield from ({_argument(name): _parsed(each)} for each in values_of(text) if each != NOT_SET)
+        yield from ({_argument(name): parsed_value(each)} for each in values_of(text) if each != NOT_SET)
 
 
 def _scrubbed_run(run: Run, settings: Mapping[str, str], scrubber: Scrubber) -> Run:

@@ -8,6 +8,8 @@ from mlebench_inspect._util.text import counted, listed
 from mlebench_inspect.reports.runs.run import Outcome
 
 Grid = dict[str, tuple[Outcome, ...]]
+RENUMBERED = "Seeds are renumbered: a competition's n-th attempt counts as its n-th seed."
+"""The note of a run with `--merge first_seed`. Bundles hold it, and `check` knows it."""
 
 
 def seed_grid(launches: Sequence[Sequence[Outcome]], keep: int | None = None) -> tuple[Grid, list[str]]:

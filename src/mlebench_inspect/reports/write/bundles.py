@@ -1,42 +1,41 @@
 """Writing runs as a bundle."""
 
 import hashlib
-import json
 import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any
-
-import yaml
-from inspect_ai.log import read_eval_log
 
 from mlebench_inspect._util.atomic import replacing
 from mlebench_inspect._util.scrubbing import HostScrubber
 from mlebench_inspect._version import __version__
-from mlebench_inspect.attempts.migrations import solver_arguments
+from mlebench_inspect.attempts.conditions import EDITION, TASK_VERSION, is_in_table
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.reports.analysis.leaderboard import claimed_row
-from mlebench_inspect.reports.read import settings
 from mlebench_inspect.reports.read.archives import MANIFEST, stays_inside
-from mlebench_inspect.reports.read.bundles import (
+from mlebench_inspect.reports.read.bundles.archive import (
     ATTEMPT,
     CODE,
     RUN_CONFIG,
     SUBMISSION,
     Bundle,
     BundledAttempt,
+    BundledGrid,
     BundledRun,
     BundleManifest,
-    Plan,
     attempt_folder,
+    attempt_name,
     run_folder,
 )
+from mlebench_inspect.reports.read.bundles.caveats import caveats
+from mlebench_inspect.reports.read.bundles.claims import ClaimedRun, recorded_settings
 from mlebench_inspect.reports.runs.run import Outcome, Run
 from mlebench_inspect.reports.runs.secrets import scrubbed_setting
 from mlebench_inspect.reports.write.export import require_logs
+from mlebench_inspect.reports.write.run_config import run_config
 from mlebench_inspect.scorers.audits.verdicts import Audit, Finding
-from mlebench_inspect.tasks.splits import smallest_task_for
+from mlebench_inspect.studies.plan import PlannedRun, RunSettings
 
 # Any other file in a code folder may be a copy of the data or of Kaggle's description.
 _SOURCE_SUFFIXES = {
@@ -44,34 +43,34 @@ _SOURCE_SUFFIXES = {
     *(".c", ".cc", ".cpp", ".cu", ".h", ".hpp", ".toml", ".yaml", ".yml", ".cfg", ".ini"),
 }
 _SOURCE_NAMES = {"Makefile", "requirements.txt"}
-_CHOICE_AND_PLACE = {"split", "path", "data_dir", "notebooks"}
-_OUR_PREFIX = "mlebench_inspect/"
 
 
-def write_bundle(runs: Sequence[Run], path: Path, *, split: str | None = None, seeds: int | None = None) -> None:
-    """Write the runs as one ZIP file, whole or not at all.
+def write_bundle(
+    runs: Sequence[Run], path: Path, *, split: str | None = None, seeds: int | None = None, whole: Sequence[Run] = ()
+) -> list[str]:
+    """Write the runs as one ZIP file, whole or not at all. Returns what `check` will find fault with in its claim.
 
     Args:
         runs: From Inspect logs, whose artifact stores are at hand.
         path: The file.
         split: The split that the runs were narrowed to, if any. `check` tells its reader.
         seeds: The number of first seeds that they were narrowed to, likewise.
+        whole: The runs as they were before that.
     """
     require_logs(runs)
     folders = [folder for run in runs for outcome in run for folder in _host_folders(outcome)]
     scrubber = HostScrubber(folders, runs[0].scrubber)
-    described = [_described(run, scrubber) for run in runs]
+    described = [_described(run, whole, scrubber) for run in runs]
     manifest = BundleManifest(package_version=__version__, split=split, first_seeds=seeds, runs=described)
     with replacing(path) as temporary:
         with zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=3, strict_timestamps=False) as archive:
             archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
             for number, run in enumerate(runs, 1):
-                config = yaml.safe_dump(scrubber.value(_run_config(run)), sort_keys=False)
-                archive.writestr(f"{run_folder(number)}/{RUN_CONFIG}", config)
+                archive.writestr(f"{run_folder(number)}/{RUN_CONFIG}", run_config(run, scrubber))
                 for each in run:
                     _write_attempt(archive, attempt_folder(number, each.competition.id, each.seed), each, scrubber)
-        with Bundle.open(temporary):  # What is past a limit is refused now, and not when someone checks it.
-            pass
+        with Bundle.open(temporary) as bundle:  # What is past a limit is refused now, and not when someone checks it.
+            return [f"{run.claim.name}, {each}" for run in ClaimedRun.all_in(bundle) for each in run.contradictions()]
 
 
 def _host_folders(outcome: Outcome) -> Iterator[str | Path]:
@@ -84,18 +83,57 @@ def _host_folders(outcome: Outcome) -> Iterator[str | Path]:
         yield record.source.data_dir
 
 
-def _described(run: Run, scrubber: HostScrubber) -> BundledRun:
+def _described(run: Run, whole: Sequence[Run], scrubber: HostScrubber) -> BundledRun:
     plain = " + ".join(filter(None, (run.model, run.scaffold)))
-    return BundledRun(
+    claim = BundledRun(
         # The marks of a label are made again when it is read, from the scrubbed settings.
         name=scrubber.text(plain if run.label.startswith(f"{plain} [") else run.label),
         model=scrubber.text(run.model) if run.model else None,
         scaffold=scrubber.text(run.scaffold or ""),
         row=claimed_row(run),
-        plan=Plan(competitions=list(run.grid), seeds=run.seed_numbers),
-        settings={name: scrubbed_setting(name, value, scrubber) for name, value in run.settings.items()},
+        plan=BundledGrid(competitions=list(run.grid), seeds=run.seed_numbers),
+        launched=_launched(run, whole),
+        study=[_shared_plan(each, scrubber) for each in run.planned],
+        settings={name: scrubbed_setting(name, value, scrubber) for name, value in _settings(run).items()},
+        earlier_draws={
+            attempt_name(each.competition.id, each.seed): list(map(scrubber.record, each.earlier_draws))
+            for each in run
+            if each.earlier_draws
+        },
         notes=list(map(scrubber.text, run.notes)),
     )
+    outcomes = [replace(each, record=each.record and scrubber.record(each.record)) for each in run]
+    claim.row |= caveats(claim, outcomes)
+    return claim
+
+
+def _settings(run: Run) -> dict[str, str]:
+    """A report has the conditions of most of a launch's attempts. A claim must hold for each."""
+    recorded = recorded_settings(list(run))
+    if not recorded:
+        return dict(run.settings)
+    others = {name for name in run.settings if not is_in_table(name) or name in (EDITION, TASK_VERSION)}
+    return {name: value for name, value in run.settings.items() if name in others} | recorded
+
+
+def _launched(run: Run, whole: Sequence[Run]) -> BundledGrid | None:
+    """All the competitions and seeds of the runs that this one was cut from."""
+
+    def attempts(of: Run) -> set[tuple[object, ...]]:
+        return {(each.source, each.competition.id, each.epoch) for each in of if each.source}
+
+    own = attempts(run)
+    origins = [run, *(each for each in whole if own & attempts(each))]
+    competitions = sorted({name for each in origins for name in each.grid})
+    seeds = sorted({seed for each in origins for seed in each.seed_numbers})
+    if len(competitions) == len(run.grid) and len(seeds) == run.seeds:
+        return None
+    return BundledGrid(competitions=competitions, seeds=seeds)
+
+
+def _shared_plan(planned: PlannedRun, scrubber: HostScrubber) -> PlannedRun:
+    settings = RunSettings.model_validate(scrubber.value(planned.settings.model_dump(mode="json")))
+    return scrubber.record(planned).model_copy(update={"settings": settings})
 
 
 def _write_attempt(archive: zipfile.ZipFile, folder: str, outcome: Outcome, scrubber: HostScrubber) -> None:
@@ -103,6 +141,9 @@ def _write_attempt(archive: zipfile.ZipFile, folder: str, outcome: Outcome, scru
     if outcome.record and outcome.details:
         record = outcome.details.whole_record() or outcome.record
         shared = record.model_copy(update={"source": None, "artifacts": None})
+        # The store and the logs may know more of these than the record did.
+        shared.earlier_draws = list(outcome.earlier_draws)
+        shared.usage = outcome.record.usage
         shared.report = record.report | {"submission_path": None}
         audits = {name: _verdict(audit) for name, audit in outcome.details.audits().items()}
         attempt = scrubber.record(BundledAttempt(record=shared, audits=audits))
@@ -132,59 +173,3 @@ def _verdict(audit: Audit) -> Audit:
     kinds = [Finding(kind=each.kind, reason="", passages=[]) for each in audit.findings]
     summary = "The evidence is in the author's log." if audit.verdict == "flagged" else audit.summary
     return Audit(verdict=audit.verdict, summary=summary, findings=kinds)
-
-
-def _run_config(run: Run) -> dict[str, Any]:
-    """For `inspect eval --run-config`: the whole run as one launch, on the hardware that it had."""
-    witness = max((each for each in run if each.source), key=lambda each: not each.is_gap)
-    header = read_eval_log(str(witness.source), header_only=True)
-    spec = header.eval
-    task = spec.task_registry_name or spec.task
-    arguments = {name: value for name, value in spec.task_args.items() if value is not None}
-    if task.startswith(_OUR_PREFIX):
-        arguments = {name: value for name, value in arguments.items() if name not in _CHOICE_AND_PLACE}
-        arguments["competitions"] = list(run.grid)
-        arguments["first_seed"] = run.seed_numbers[0]
-        if run.suite == "benchmark":  # Its launches may have been of several splits.
-            task = _OUR_PREFIX + smallest_task_for(list(run.grid))
-        had = witness.record.conditions if witness.record else None
-        if had and had.isolated:
-            machine: dict[str, Any] = {
-                "cpus": had.hardware.cpus,
-                "memory": had.hardware.memory_gb,
-                "gpus": had.hardware.gpus,
-            }
-            if had.image == "cpu":  # The default may be another one by now.
-                machine["image"] = "cpu"
-            arguments = machine | arguments
-        if run.open_leaks:
-            arguments["keep_leaks"] = True
-    elif spec.task_file:
-        task = f"{Path(spec.task_file).name}@{task}"
-
-    def model(name: str, model_args: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
-        return {
-            "model": name,
-            "args": settings.without_connection(model_args),
-            "config": settings.without_connection(config),
-        }
-
-    def role(config: Any) -> Any:
-        if isinstance(config, list):
-            return list(map(role, config))
-        return model(config.model, config.args, config.config.model_dump(mode="json"))
-
-    solver = None
-    if spec.solver:
-        every = solver_arguments(spec.solver, spec.solver_args or {}, spec.solver_args_passed or {})
-        solver = {"solver": spec.solver, "args": every}
-    limits = spec.config.model_dump(mode="json", exclude_none=True)
-    found = {
-        "task": {"task": task, "args": arguments},
-        "solver": solver,
-        "model": model(spec.model, spec.model_args, settings.generation(header)),
-        "model_roles": {name: role(config) for name, config in (spec.model_roles or {}).items()},
-        "eval_config": {"epochs": run.seeds}
-        | {name: value for name, value in limits.items() if "_limit" in name or name in settings.OVERSIGHT},
-    }
-    return json.loads(json.dumps({name: value for name, value in found.items() if value}, default=str))

@@ -11,22 +11,26 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
+import yaml
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from mlebench_inspect._util.text import printable
 from mlebench_inspect._util.validation import first_problem
-from mlebench_inspect.attempts.conditions import STEP_LIMIT, TASK_VERSION
-from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, require_known_format
+from mlebench_inspect.attempts.conditions import OWN_STEPS, STEP_LIMIT, TASK_VERSION
+from mlebench_inspect.attempts.migrations import add_earlier_draws
+from mlebench_inspect.attempts.record import AttemptRecord, Draw, SearchNode, require_known_format
 from mlebench_inspect.grading.limits import MAX_SUBMISSION_BYTES
 from mlebench_inspect.reports.read.archives import MANIFEST, stays_inside
 from mlebench_inspect.reports.read.grading_reports import ReportEntry
 from mlebench_inspect.reports.read.outcomes import Asked, outcome_of
-from mlebench_inspect.reports.runs.pooling import LaunchResults
 from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportError
+from mlebench_inspect.reports.runs.secrets import values_of
 from mlebench_inspect.scorers.audits.verdicts import AUDITS, Audit
+from mlebench_inspect.studies.plan import PlannedRun
 
-BUNDLE_FORMAT = 2
+BUNDLE_FORMAT = 3
 RUN_CONFIG, ATTEMPT, SUBMISSION, CODE = "run-config.yaml", "attempt.json", "submission.csv", "code"
+OUR_PREFIX = "mlebench_inspect/"
 
 MAX_ATTEMPTS = 100_000
 MAX_MEMBERS = 1_000_000
@@ -35,6 +39,7 @@ MAX_MEMBER_BYTES = 32 << 20
 MAX_RECORDS_BYTES = 1 << 30
 """Of all the records, which are held in memory together."""
 MAX_TOTAL_BYTES = 512 << 30
+_HIGHEST_SEED = 10**15
 
 Model = TypeVar("Model", bound=BaseModel)
 CompetitionId = Annotated[str, Field(pattern=r"^[^./\\~\x00-\x1f][^/\\\x00-\x1f]*$", max_length=200)]
@@ -45,12 +50,14 @@ class BundleError(ReportError):
     """A file is not a bundle, is damaged, or is past a limit."""
 
 
-class Plan(BaseModel):
+class BundledGrid(BaseModel):
+    """Every competition with every seed."""
+
     competitions: list[CompetitionId] = Field(min_length=1)
-    seeds: list[Annotated[int, Field(ge=1, le=10**15)]] = Field(min_length=1)
+    seeds: list[Annotated[int, Field(ge=1, le=_HIGHEST_SEED)]] = Field(min_length=1)
 
     @model_validator(mode="after")
-    def _names_each_once(self) -> "Plan":
+    def _names_each_once(self) -> "BundledGrid":
         if any(len(set(each)) < len(each) for each in (self.competitions, self.seeds)):
             raise ValueError("it names a competition or a seed twice")
         return self
@@ -61,10 +68,23 @@ class BundledRun(BaseModel):
     model: str | None
     scaffold: str
     row: dict[str, Any]
-    """The claim, as `claimed_row` gives it."""
-    plan: Plan
+    """The claim: what `claimed_row` and `caveats` give."""
+    plan: BundledGrid
+    """The attempts that the bundle has."""
+    launched: BundledGrid | None = None
+    """Those that the logs had, where `--split` or `--seeds` left some out."""
+    study: list[PlannedRun] = []
+    """From the stored plans of the studies that the run belongs to."""
     settings: dict[str, str]
+    earlier_draws: dict[str, list[Draw]] = {}
+    """By `attempt_name`."""
     notes: list[str] = []
+
+    @model_validator(mode="after")
+    def _has_sound_seeds(self) -> "BundledRun":
+        for planned in self.study:
+            _require_seeds(planned.settings.first_seed, *(each.seeds for each in planned.additions))
+        return self
 
 
 class BundleManifest(BaseModel):
@@ -97,8 +117,46 @@ class BundledAttempt(BaseModel):
             raise ValueError("it has an audit that does not exist")
         if self.record:
             require_known_format(self.record.format)
+            _require_seeds(self.record.seed, self.record.first_seed, self.record.planned_seeds)
+            add_earlier_draws(self.record)
             self.record.report |= ReportEntry.model_validate(self.record.report).model_dump(exclude_unset=True)
         return self
+
+
+class ConfiguredModel(BaseModel):
+    model: str
+    args: dict[str, Any] = {}
+    config: dict[str, Any] = {}
+
+
+class ConfiguredTask(BaseModel):
+    task: str
+    args: dict[str, Any] = {}
+
+
+class ConfiguredSolver(BaseModel):
+    solver: str
+    args: dict[str, Any] = {}
+
+
+class RunConfig(BaseModel):
+    """The part of the format of `inspect eval --run-config` that a bundle uses."""
+
+    task: ConfiguredTask
+    solver: ConfiguredSolver | None = None
+    model: ConfiguredModel
+    model_roles: dict[str, ConfiguredModel | list[ConfiguredModel]] = {}
+    eval_config: dict[str, Any] = {}
+    metadata: dict[str, Any] = {}
+    """Has `scaffold` where that is not the solver's name, as for a chain."""
+
+    @property
+    def agent(self) -> str | None:
+        """What was given as `--solver` or `-T agent`."""
+        if self.solver:
+            return self.solver.solver
+        agent = self.task.args.get("agent")
+        return str(agent) if agent and self.task.task.startswith(OUR_PREFIX) else None
 
 
 @dataclass(frozen=True)
@@ -120,6 +178,10 @@ class _BundledDetails:
 
     def audits(self) -> dict[str, Audit]:
         return self._audits
+
+
+def attempt_name(competition_id: str, seed: int) -> str:
+    return f"{competition_id}, seed {seed}"
 
 
 def run_folder(number: int) -> str:
@@ -170,13 +232,26 @@ class Bundle:
     def outcome(self, run: BundledRun, competition_id: str, seed: int, attempt: BundledAttempt | None) -> Outcome:
         """An attempt as its author claims it."""
         if not attempt or not attempt.record:
-            return Outcome(CompetitionFacts.named(competition_id), self.path, seed=seed)
+            draws = tuple(run.earlier_draws.get(attempt_name(competition_id, seed), ()))
+            return Outcome(CompetitionFacts.named(competition_id), self.path, seed=seed, earlier_draws=draws)
         record = attempt.record.model_copy(update={"competition_id": competition_id})
         verdicts = {name: audit.verdict for name, audit in attempt.audits.items()}
-        task_version = run.settings.get(TASK_VERSION, "1").rpartition(", ")[2]
-        asked = Asked(STEP_LIMIT in run.settings, task_version)
-        found = outcome_of(record, _BundledDetails(record, attempt.audits), verdicts, self.path, asked)
+        found = outcome_of(record, _BundledDetails(record, attempt.audits), verdicts, self.path, _asked(run, record))
         return replace(found, seed=seed)
+
+    def run_config(self, number: int) -> RunConfig | None:
+        name = f"{run_folder(number)}/{RUN_CONFIG}"
+        if name not in self.members:
+            return None
+        text = b"".join(self.chunks(name))
+        try:
+            # Aliases let a small file stand for any amount of data.
+            if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.SafeLoader)):
+                raise ValueError("it has an alias")
+            content = json.loads(json.dumps(yaml.safe_load(text), default=str))
+        except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+            raise self._error(f"{name} is not a run configuration ({str(error)[:200]})") from None
+        return self._validated(RunConfig, content, name)
 
     def _checked_members(self) -> dict[str, int]:
         """The size of each file."""
@@ -222,22 +297,18 @@ class Bundle:
         return BundleError(printable(f"{self.path} is not a valid bundle: {cause}. Ask its author to export it again."))
 
 
-def read_bundle(path: Path) -> list[LaunchResults]:
-    """A launch for each run. The setting `bundle` keeps it from being pooled with another author's."""
-    launches = []
-    with Bundle.open(path) as bundle:
-        runs = bundle.manifest.runs
-        for number, run in enumerate(runs, 1):
-            outcomes = [
-                bundle.outcome(run, name, seed, bundle.attempt(attempt_folder(number, name, seed)))
-                for name in run.plan.competitions
-                for seed in run.plan.seeds
-            ]
-            own = {"bundle": f"{path}, run {number}" if len(runs) > 1 else str(path)}
-            notes = ["A bundle's figures are as its author claims them. `mlebench check` grades its files again."]
-            notes += [f"Its author's note: {note}" for note in run.notes]
-            launches.append(LaunchResults(run.model, run.scaffold, run.settings | own, outcomes, run.name, notes))
-    return launches
+def _asked(run: BundledRun, record: AttemptRecord) -> Asked:
+    """The log's header is not in the bundle. Of merged launches, some may have been given steps and others not."""
+    steps_given = STEP_LIMIT in run.settings
+    if steps_given and OWN_STEPS in run.settings and record.conditions:
+        steps_given = str(record.conditions.budget.steps) in values_of(run.settings[STEP_LIMIT])
+    return Asked(steps_given, run.settings.get(TASK_VERSION, "1").rpartition(", ")[2])
+
+
+def _require_seeds(*numbers: Any) -> None:
+    for number in numbers:
+        if not isinstance(number, int) or not 1 <= number <= _HIGHEST_SEED:
+            raise ValueError(f"{str(number)[:20]} is not a seed or a number of seeds")
 
 
 def _finite(text: str) -> int | float:
