@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tests.support.attempts import COMPETITION
-from tests.support.interrupting import SCRIPTS, eval_arguments, looking_at_photos
+from tests.support.interrupting import GRID, SCRIPTS, eval_arguments, looking_at_photos
 from tests.support.miniatures import zipped
 from tests.support.model_server import Failure, ModelServer
 from tests.support.stand_ins import DOGS, dogs
@@ -31,7 +31,9 @@ def run(*command: str) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def evaluate(script: Callable, arguments: list[str], killed_at_call: int | None = None) -> None:
+def evaluate(
+    script: Callable, arguments: list[str], killed_at_call: int | None = None, program: str = "inspect"
+) -> None:
     reached, killed = threading.Event(), threading.Event()
 
     def answer(request):
@@ -41,7 +43,7 @@ def evaluate(script: Callable, arguments: list[str], killed_at_call: int | None 
         killed.wait()
         return Failure()
 
-    with ModelServer(answer) as server, subprocess.Popen(["inspect", *arguments], env=os.environ | server.env) as child:
+    with ModelServer(answer) as server, subprocess.Popen([program, *arguments], env=os.environ | server.env) as child:
         if killed_at_call:
             reached.wait()
             killed.wait(5)  # For the spending to reach the disk.
@@ -80,6 +82,7 @@ def write_everything() -> None:
     evaluate(SCRIPTS["aide"], [*eval_arguments("aide", "aide"), "--epochs=2", "--max-samples=1", "--log-buffer=10"], 10)
     evaluate(SCRIPTS["react"], eval_arguments("react", "react", "eval-set"), 4)
     evaluate(SCRIPTS["mlab"], eval_arguments("mlab", "mlab"), 2)
+    evaluate(SCRIPTS["react"], GRID, 4, program="mlebench")
     write_runs_with_leaks()
     run("mlebench", "export", "finished", "--out", "export")
     run("mlebench", "export", "dogs", "--out", "dogs-export")

@@ -10,9 +10,11 @@ from click.testing import CliRunner
 from mlebench_inspect import grade
 from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.cli import main
+from mlebench_inspect.reports import attempts_df
 from mlebench_inspect.scorers.regrade import regrade
+from mlebench_inspect.studies.plan import read_plan
 from tests.support.attempts import COMPETITION, records
-from tests.support.interrupting import SCRIPTS, TOKENS_PER_CALL, eval_arguments, looking_at_photos, run_inspect
+from tests.support.interrupting import GRID, SCRIPTS, TOKENS_PER_CALL, eval_arguments, looking_at_photos, run_inspect
 from tests.support.model_server import ModelServer
 from tests.support.stand_ins import DOGS, HONEST_LOSS
 from tests.support.vectors import files_below, members
@@ -99,6 +101,26 @@ def test_an_eval_set_of_react_resumes_with_its_conversation_and_newest_files():
     (record,), requests = resumed("react", eval_arguments("react", "react", "eval-set"))
     assert (record.status, record.resumptions, record.spent.tokens, len(requests)) == ("graded", 1, 720, 3)
     assert [text for role, text in requests[1].messages if role == "tool"][-1].count(".sh") == 4
+
+
+@only_in_newest
+@pytest.mark.parametrize("logs", ["whole", "cut short", "gone"])
+def test_a_grid_goes_on_as_a_study_in_its_folder(logs, monkeypatch):
+    (folder,) = Path("logs").iterdir()
+    for log in folder.glob("*.eval"):
+        if logs == "cut short":
+            log.write_bytes(log.read_bytes()[:1000])
+        elif logs == "gone":
+            log.unlink()
+    monkeypatch.setenv("INSPECT_LOG_DIR", "logs")
+    monkeypatch.setattr("inspect_ai.model._model._models", {})  # Inspect would keep another test's server.
+    with ModelServer(SCRIPTS["react"]) as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        mlebench(*GRID)
+    assert (list(Path("logs").iterdir()), len(server.requests)) == ([folder], 3)
+    assert {run.id for run in read_plan(folder).runs} == {each.name for each in folder.glob("artifacts/attempts/*")}
+    assert list(attempts_df("logs")["status"]) == ["graded", "graded"]
 
 
 def test_mlab_resumes_with_its_log_and_its_script():

@@ -131,6 +131,9 @@ def test_a_log_that_is_cut_short_or_lost_gives_no_second_draw():
     (record,) = records(logs()[0])
     assert (record.from_store, record.report["score"], len(starts())) == (True, 1, 1)
 
+    plan = (LOGS / "study.json").rename("study.json")
+    assert "logs/study.json is missing" in mlebench(*ONE, code=1)
+    plan.rename(LOGS / "study.json")
     shutil.rmtree("logs/artifacts")
     assert "a second budget" in mlebench(*ONE, "--seeds=2", code=1)
 
@@ -309,3 +312,5 @@ def test_status_counts_a_copy_once_and_names_damaged_files():
             file.write_bytes(damage)
         found = status()
         assert (str(progress.parent) in found["attempts"][0]["error"], len(found["notes"])) == (True, 2)
+    mlebench("redo", "logs", COMPETITION, "--seed=1", "--reason=Its record is damaged.")
+    mlebench(*ONE)

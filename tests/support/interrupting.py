@@ -52,6 +52,11 @@ def looking_at_photos(request):
 
 
 SCRIPTS = {"aide": _aide, "react": _react, "mlab": _mlab, "stranger": lambda request: COPY_SAMPLE}
+GRID = [
+    *("run", "-c", COMPETITION, "--agent=dummy,react", "--model=openai/gpt-4o", f"--token-limit={TOKEN_LIMIT}"),
+    *("--sandbox=local", "-Tcpus=0.5", "-Tmemory=1", "-Tcheckpoints=false", "--display=none"),
+]
+"""Arguments of `mlebench`, which leave the log folder to it."""
 
 
 def eval_arguments(solver, folder, command="eval", competition=COMPETITION):

@@ -34,7 +34,7 @@ def set_aside(store: AttemptStore, name: str, reason: str | None, logged: Attemp
     aside = store.folder.with_name(f"{store.folder.name}{SET_ASIDE}{quote(name, safe='')}")
     if aside.exists():
         return None
-    draw = Draw.of(logged or store.read(history=False))
+    draw = Draw.of(logged) if logged else _stored(store)
     draw.reason = storable(reason) if reason else None
     draw.set_aside_at = datetime.now(UTC)
     write_atomically(store.folder / _FILE, draw.model_dump_json())
@@ -42,10 +42,17 @@ def set_aside(store: AttemptStore, name: str, reason: str | None, logged: Attemp
     return draw
 
 
+def _stored(store: AttemptStore) -> Draw:
+    try:
+        return Draw.of(store.read(history=False))
+    except UnreadableRecordError:  # That may be why it is set aside.
+        return Draw()
+
+
 def _read(store: AttemptStore, folder: Path) -> Draw:
     file = folder / _FILE
     if not file.exists():  # Before format 5, only the folder was kept.
-        return Draw.of(AttemptStore(store.artifacts, folder).read(history=False))
+        return _stored(AttemptStore(store.artifacts, folder))
     try:
         return Draw.model_validate_json(file.read_bytes())
     except ValueError:

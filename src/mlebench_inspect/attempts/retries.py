@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import suppress
 
 import anyio
 from inspect_ai.log import (
@@ -16,7 +15,7 @@ from inspect_ai.log import (
 from mlebench_inspect.attempts.draws import earlier_draws, set_aside
 from mlebench_inspect.attempts.locks import require_locks
 from mlebench_inspect.attempts.logs import TRANSCRIPT_FIELDS, planned, record_in
-from mlebench_inspect.attempts.record import AttemptRecord, UnreadableRecordError
+from mlebench_inspect.attempts.record import AttemptRecord
 from mlebench_inspect.attempts.store import Artifacts, AttemptStore
 from mlebench_inspect.errors import MlebenchError
 
@@ -38,14 +37,7 @@ class RunStore:
 
     def begun(self) -> Iterator[AttemptRecord]:
         """The records of the run's attempts that have begun, whichever launch planned them."""
-        for progress in self.artifacts.run_folder(self._spec.task_id).glob("*/progress.json"):
-            with suppress(UnreadableRecordError):  # If the attempt has yet to finish, `open` has refused it.
-                record = AttemptStore(self.artifacts, progress.parent).read(history=False)
-                if record and record.conditions:
-                    yield record
-
-    def has_begun(self) -> bool:
-        return next(self.begun(), None) is not None
+        return self.artifacts.begun(self._spec.task_id)
 
     async def open(self, is_retry: bool) -> bool:
         """Make the run's folder, or refuse a retry that has lost it. Returns whether any attempt has yet to run."""

@@ -95,6 +95,14 @@ class Artifacts:
             epoch = int(job["epoch"])
         return AttemptStore(self, self.run_folder(task_id) / f"{quote(str(competition), safe='')}-{epoch}")
 
+    def begun(self, task_id: str) -> Iterator[AttemptRecord]:
+        """The records of a run's draws that have begun, without their history. Damaged ones are left out."""
+        for progress in self.run_folder(task_id).glob("*/progress.json"):
+            with suppress(UnreadableRecordError):
+                record = AttemptStore(self, progress.parent).read(history=False)
+                if record and record.conditions:
+                    yield record
+
     def path(self, digest: str) -> Path:
         if not _HASH.fullmatch(digest):
             raise LostArtifactError(f"{digest!r} is not the hash of a saved file.")
@@ -169,6 +177,10 @@ class AttemptStore:
         self._staged = ""
         self._writing = threading.Lock()
         self._lock: BinaryIO | None = None
+
+    def has_begun(self) -> bool:
+        """Whether it has a record, even a damaged one."""
+        return self._progress.exists()
 
     def read(self, history: bool = True) -> AttemptRecord | None:
         """The record, or `None` if the attempt has not begun. It is quicker without `history`: snapshots and nodes."""

@@ -242,7 +242,7 @@ def _grid_folder(
     given = {key: value for key, value in limits.items() if value}
     with_models = given | {"model": models} if models else given
     of_0_2 = named(task.rpartition("/")[2], [agents, task_args, agent_args, with_models])
-    if list_logs(location(of_0_2)):
+    if Path(of_0_2).is_dir() or list_logs(location(of_0_2)):
         return of_0_2
     lasting = {key: value for key, value in task_args.items() if key not in CHOOSING}
     return named("study", [lasting, agent_args, given])

@@ -59,7 +59,7 @@ def redo(logs: Location, key: AttemptKey, reason: str, choice: Choice) -> tuple[
         raise MlebenchError(f"{name} is running. Stop its process or cancel its job first, or wait for its result.")
     try:
         logged = results.latest(key)
-        if logged is None and store.read(history=False) is None:
+        if logged is None and not store.has_begun():
             raise MlebenchError(f"{name} has nothing to set aside: its next draw has yet to begin.")
         draw = set_aside(store, f"redo-{secrets.token_hex(6)}", reason, logged.record if logged else None)
     except OSError as error:

@@ -111,9 +111,8 @@ def _earlier_log(results: RunResults, request: Request) -> EarlierLog | None:
         if not draws or (key in entries and len(entries[key].record.earlier_draws) >= len(draws)):
             continue
         set_aside_at = draws[-1].set_aside_at
-        has_begun = results.store(key).read(history=False) is not None
         # `created` is cut to whole seconds.
-        if has_begun and set_aside_at and log.created >= set_aside_at.replace(microsecond=0):
+        if results.store(key).has_begun() and set_aside_at and log.created >= set_aside_at.replace(microsecond=0):
             without_sample.add(sample)  # Its checkpoints are those of the present draw.
         else:
             without_anything.add(sample)

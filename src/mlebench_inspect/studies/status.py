@@ -6,10 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import unquote
-
-from pydantic import BaseModel
 
 from mlebench_inspect._util.text import one_line
 from mlebench_inspect.attempts.conditions import Budget
@@ -20,6 +18,7 @@ from mlebench_inspect.attempts.record import AttemptRecord, UnreadableRecordErro
 from mlebench_inspect.attempts.store import Artifacts, AttemptStore
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import medal_won
+from mlebench_inspect.studies.listing import LISTING, read_listing
 from mlebench_inspect.studies.plan import PLAN_FILE, Plan, PlannedRun, read_plan
 from mlebench_inspect.studies.slurm.cluster import GLANCE_SECONDS
 from mlebench_inspect.studies.slurm.queue import Job, StudyAttempt, ask_queue
@@ -283,12 +282,11 @@ def _runs_not_begun(logs: Path, begun: set[str], launches: list[LaunchFile], not
     if not logs.is_dir():
         return rows
     newest = {launch.task: launch for launch in launches}
-    for listing in find_files([logs], ("eval-set.json",)):
+    for listing in find_files([logs], (LISTING,)):
         if listing.with_name(PLAN_FILE).exists():  # A study has taken the folder over.
             continue
-        try:
-            tasks = _EvalSet.model_validate_json(listing.read_bytes()).tasks
-        except (ValueError, OSError):
+        tasks = read_listing(listing.parent)
+        if tasks is None:
             notes.append(f"{listing} cannot be read, so runs that have yet to begin may be missing here.")
             continue
         for task in tasks:
@@ -297,17 +295,6 @@ def _runs_not_begun(logs: Path, begun: set[str], launches: list[LaunchFile], not
                 agent = task.task_args.get("agent", "its solver")
                 rows += _of_launch(newest[task.name], f"{task.model} + {agent} (not begun)")
     return rows
-
-
-class _ListedTask(BaseModel):
-    name: str | None = None
-    task_id: str
-    model: str
-    task_args: dict[str, Any]
-
-
-class _EvalSet(BaseModel):
-    tasks: list[_ListedTask]
 
 
 def _state(record: AttemptRecord, alive: bool) -> State:

@@ -3,10 +3,9 @@
 import os
 import secrets
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
-
-from inspect_ai.log import EvalSpec
 
 from mlebench_inspect._util.text import listed, printable
 from mlebench_inspect.attempts.conditions import IGNORED_OPTIONS
@@ -14,11 +13,24 @@ from mlebench_inspect.attempts.locks import require_locks
 from mlebench_inspect.attempts.log_files import Location
 from mlebench_inspect.attempts.retries import set_aside_invalidated
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.studies.plan import Addition, AttemptKey, Plan, PlannedRun, RunSettings, amending, store_of_study
-from mlebench_inspect.studies.request import Request, changing_results, suite_of, token_limit_text
-from mlebench_inspect.studies.results import RunResults, list_logs, read_logs
+from mlebench_inspect.studies.eval_sets import runs_of_eval_set
+from mlebench_inspect.studies.plan import (
+    Addition,
+    AttemptKey,
+    Plan,
+    PlannedRun,
+    RunSettings,
+    amending,
+    plan_path,
+    store_of_study,
+)
+from mlebench_inspect.studies.request import Request
+from mlebench_inspect.studies.results import RunResults, list_logs
 from mlebench_inspect.tasks.custom import CustomOptions
 from mlebench_inspect.tasks.solver_plan import OURS
+
+_IN_A_PLAN = "in-a-plan"
+"""An empty file in the folder of a run that began in a study."""
 
 
 def enrol(logs: Location, requests: list[Request]) -> list[Request]:
@@ -33,6 +45,8 @@ def enrol(logs: Location, requests: list[Request]) -> list[Request]:
     try:
         with amending(logs) as plan:
             require_locks(artifacts.root)
+            if not plan.runs:
+                _require_no_lost_plan(logs)
             for request in requests:
                 run = _run_for(logs, plan, request)
                 enrolled.append(request.model_copy(update={"run": run.id}))
@@ -75,7 +89,9 @@ def _run_for(logs: Location, plan: Plan, request: Request) -> PlannedRun:
     if run is None:
         run = PlannedRun(id=secrets.token_hex(8), suite=request.suite, settings=request.settings, additions=[addition])
         plan.runs.append(run)
-        store_of_study(logs).add_run(run.id)
+        artifacts = store_of_study(logs)
+        artifacts.add_run(run.id)
+        (artifacts.run_folder(run.id) / _IN_A_PLAN).touch()
     if not set(request.attempts()) <= set(run.attempts()):
         run.additions.append(addition)
     run.settings = request.settings  # They differ at most in what changes no result, such as the data's folder.
@@ -95,7 +111,7 @@ def _planned(logs: Location, plan: Plan, request: Request) -> PlannedRun | None:
     run = alike[0]
     changed = f"{run.settings.label}: {listed(_changed(run, request))} changed since its run began."
     results = RunResults(logs, run.id, run.settings.first_seed)
-    if not any(results.store(key).folder.is_dir() or key in results.entries for key in run.attempts()):
+    if not any(results.store(key).has_begun() or key in results.entries for key in run.attempts()):
         run.inputs.clear()
         return run
     if all(map(results.is_finished, set(request.attempts()) & set(run.attempts()))):
@@ -117,44 +133,25 @@ def _identity(settings: RunSettings) -> dict[str, Any]:
 
 
 def _adopted(logs: Location, plan: Plan, request: Request) -> PlannedRun | None:
-    """The run in a folder that has no plan of it, because an eval set logged there, as the grids of 0.2.0 did."""
-    known = {run.id for run in plan.runs}
-    wanted = _identity(request.settings)
-    others = read_logs([file for file in list_logs(logs) if file.task_id.isalnum() and file.task_id not in known])
-    for log in reversed(others):
-        spec = log.logged.header.eval
-        settings = _settings_of_grid(spec, request.settings)
-        if settings and _identity(settings) == wanted and suite_of(log.logged.competitions[0]) == request.suite:
-            addition = Addition(at=log.created, competitions=log.logged.competitions, seeds=log.logged.seeds)
-            run = PlannedRun(id=spec.task_id, suite=request.suite, settings=settings, additions=[addition])
-            plan.runs.append(run)
-            return run
+    """The run that the request goes on with, among those that began in the folder before it had a plan."""
+    roles = request.settings.model_roles.items()
+    named = {role: model.get("model") if isinstance(model, dict) else model for role, model in roles}
+    wanted = _identity(request.settings) | {"model_roles": named}
+    for run in runs_of_eval_set(logs, known={run.id for run in plan.runs}):
+        with suppress(MlebenchError):  # It has an argument that our tasks no longer take.
+            if run.suite == request.suite and _identity(run.settings) == wanted:
+                plan.runs.append(run)
+                return run
     return None
 
 
-def _settings_of_grid(spec: EvalSpec, given: RunSettings) -> RunSettings | None:
-    """The settings of a log, unless it has any that `mlebench run` cannot give."""
-    config = spec.config
-    generation = spec.model_generate_config.model_dump(exclude_none=True)
-    others = [spec.solver, generation, config.message_limit, config.working_limit, config.approval]
-    if any(others) or not spec.eval_set_id or not spec.task.startswith(OURS):
-        return None
-    logged_roles = {role: getattr(model, "model", None) for role, model in (spec.model_roles or {}).items()}
-    given_roles = {role: each["model"] if isinstance(each, dict) else each for role, each in given.model_roles.items()}
-    if logged_roles != given_roles:
-        return None
-    arguments = dict(spec.task_args_passed)
-    return RunSettings(
-        agent=arguments.pop("agent", ""),
-        agent_args=arguments.pop("agent_args", None) or {},
-        model=spec.model,
-        model_args=changing_results(spec.model_args),
-        model_roles=given.model_roles,
-        task_args=arguments,
-        time_limit=config.time_limit or 0,
-        token_limit=token_limit_text(config.token_limit, config.token_limit_type),
-        cost_limit=config.cost_limit,
-    )
+def _require_no_lost_plan(logs: Location) -> None:
+    artifacts = store_of_study(logs)
+    if any((artifacts.run_folder(file.task_id) / _IN_A_PLAN).exists() for file in list_logs(logs)):
+        raise MlebenchError(
+            f"{logs} has the logs of a study, but its plan {plan_path(logs)} is missing, so every attempt would be "
+            "drawn again. Put that file back, or give another --log-dir."
+        )
 
 
 def _say(text: str) -> None:

@@ -171,7 +171,7 @@ class Launch:
         spec = self.header.eval
         options = self.task.options
         require_models(spec.model, list(models_of_roles(spec)), self.solvers, options.audits, spec.config.cost_limit)
-        keeps_settings = is_retry and (self.store.has_begun() or not has_work)
+        keeps_settings = is_retry and (any(self.store.begun()) or not has_work)
         lines = banner_lines(self.header, self.solvers, dict(options), keeps_settings)
         data = [each for each in self.task.data if each.competition.id in self._competitions]
         with_model = uses_model(spec.model, [each.traits for each in self.solvers])
