@@ -74,6 +74,8 @@ def test_a_grid_goes_on_from_where_it_stopped(tmp_path, monkeypatch):
         (["-c", COMPETITION, "-T", "gpus"], "NAME=VALUE"),
         (["-c", COMPETITION, "--agent", "raect"], "no solver 'raect'"),
         (["-c", COMPETITION, "--model", "nowhere/x"], "nowhere"),
+        (["-c", COMPETITION, "--model-role", "feedback=nowhere/x"], "nowhere"),
+        (["-c", COMPETITION, "--model-role", "feedback={temperature: 1}"], "feedback must name a model"),
         (["-c", COMPETITION, "--model", "mockllm/x", "--cost-limit", 5], "mockllm/x has no known price"),
     ],
 )

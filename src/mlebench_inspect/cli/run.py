@@ -6,7 +6,7 @@ import os
 import shlex
 from collections.abc import Iterable, Iterator
 from itertools import product
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import click
@@ -60,6 +60,14 @@ def _tokens(_context: click.Context, _option: click.Parameter, value: str | None
     return value
 
 
+def _roles(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, Any]:
+    roles = _parse_pairs(values)
+    for role, models in roles.items():
+        if not all(isinstance(each, str) for each in (models if isinstance(models, list) else [models])):
+            raise click.BadParameter(f"{role} must name a model. For a role's own settings, use `inspect eval`.")
+    return roles
+
+
 def _pairs(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, Any]:
     return _parse_pairs(values)
 
@@ -95,7 +103,7 @@ def _parse_pairs(values: Iterable[str]) -> dict[str, Any]:
 @click.option("--token-limit", callback=_tokens, help="For each attempt, such as 2M or output:500k.")
 @click.option("--cost-limit", type=click.FloatRange(min=0, min_open=True), help="For each attempt, in dollars.")
 @click.option("--prices", type=click.Path(dir_okay=False, path_type=Path), help="A file of any models' prices.")
-@click.option("--model-role", "model_roles", multiple=True, callback=_pairs, help="Such as feedback=openai/gpt-4o.")
+@click.option("--model-role", "model_roles", multiple=True, callback=_roles, help="Such as feedback=openai/gpt-4o.")
 @click.option("--sandbox", help="Default: docker, or apptainer with --slurm. `local` has no isolation.")
 @data_dir_option
 @click.option("-T", "task_args", multiple=True, callback=_pairs, help="A task argument, such as gpus=0.")
@@ -258,6 +266,6 @@ def _print_results(logs: Location, request: Request) -> bool:
     print_attempts(settings.agent if settings.model == NO_MODEL else f"{settings.agent} with {settings.model}", records)
     medals = sum(earned(each.status, each.report)["any_medal"] for each in records)
     errors = len(attempts) - sum(record.status != "error" for record in records)
-    newest = location(results.logs[-1].file.name) if results.logs else "none"
+    newest = f"{logs}/{PurePath(results.logs[-1].file.name).name}" if results.logs else "none"
     click.echo(f"Attempts: {len(attempts)}. Medals: {medals}. Errors: {errors}. Log: {newest}")
     return errors == 0

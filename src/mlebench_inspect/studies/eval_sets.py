@@ -1,6 +1,6 @@
 """Taking a run into a study's plan that an Inspect eval set began in its folder, as the grids of 0.2.0 did."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +11,7 @@ from inspect_ai.log import EvalSpec, read_eval_log
 from mlebench_inspect.attempts.launch_files import read_launches
 from mlebench_inspect.attempts.log_files import Location
 from mlebench_inspect.attempts.logs import planned
+from mlebench_inspect.models.prices import models_of_roles
 from mlebench_inspect.studies.listing import read_listing
 from mlebench_inspect.studies.plan import Addition, PlannedRun, RunSettings, store_of_study
 from mlebench_inspect.studies.request import changing_results, suite_of, token_limit_text
@@ -19,7 +20,7 @@ from mlebench_inspect.tasks.solver_plan import OURS
 
 
 def runs_of_eval_set(logs: Location, known: Collection[str]) -> Iterator[PlannedRun]:
-    """Those that `mlebench run` could have begun, newest first. Their roles have only the names of their models.
+    """Those that `mlebench run` could have begun, newest first. Their roles are as `listed_roles` gives them.
 
     Args:
         logs: The study's folder.
@@ -37,6 +38,14 @@ def runs_of_eval_set(logs: Location, known: Collection[str]) -> Iterator[Planned
         yield from _from_store(logs, known)
 
 
+def listed_roles(models: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """The models of roles as an eval set lists them: without their providers, and with commas between several."""
+    names: dict[str, list[str]] = {}
+    for role, model in models:
+        names.setdefault(role, []).append(model.partition("/")[2])
+    return {role: ",".join(each) for role, each in names.items()}
+
+
 def _is_of_a_grid(spec: EvalSpec) -> bool:
     config = spec.config
     generation = spec.model_generate_config.model_dump(exclude_none=True)
@@ -50,7 +59,7 @@ def _from_log(spec: EvalSpec) -> PlannedRun:
         **_agent_and_task(spec.task_args_passed),
         model=spec.model,
         model_args=changing_results(spec.model_args),
-        model_roles={role: getattr(model, "model", None) for role, model in (spec.model_roles or {}).items()},
+        model_roles=listed_roles(models_of_roles(spec)),
         time_limit=config.time_limit or 0,
         token_limit=token_limit_text(config.token_limit, config.token_limit_type),
         cost_limit=config.cost_limit,

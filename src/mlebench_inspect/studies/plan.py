@@ -38,7 +38,7 @@ class RunSettings(BaseModel):
     model: str = NO_MODEL
     model_args: dict[str, Any] = Field(default_factory=dict)
     """From `INSPECT_EVAL_MODEL_ARGS`, without those of the connection."""
-    model_roles: dict[str, Any] = Field(default_factory=dict)
+    model_roles: dict[str, str | list[str]] = Field(default_factory=dict)
     task_args: dict[str, Any] = Field(default_factory=dict)
     time_limit: int
     token_limit: str | None = None
@@ -47,6 +47,11 @@ class RunSettings(BaseModel):
     @property
     def first_seed(self) -> int:
         return self.task_args.get("first_seed") or 1
+
+    def models_of_roles(self) -> list[tuple[str, str]]:
+        """A role may have several."""
+        lists = {role: models if isinstance(models, list) else [models] for role, models in self.model_roles.items()}
+        return [(role, model) for role in sorted(lists) for model in lists[role]]
 
     @property
     def label(self) -> str:

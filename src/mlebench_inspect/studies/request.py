@@ -94,8 +94,7 @@ class Request(BaseModel):
         with refusing_bad_settings():
             task = self._task()
         sources = [DataSource(**(sample.metadata or {})["source"]) for sample in task.dataset]
-        roles = [model for role, model in settings.model_roles.items() if role != JUDGE_ROLE]
-        models = {settings.model, *(model for model in roles if isinstance(model, str))}
+        models = {settings.model, *(model for role, model in settings.models_of_roles() if role != JUDGE_ROLE)}
         inputs = {
             "the solver": source_of_solver(task.solver),
             "the prices file": said_of(models, with_prices=settings.cost_limit is not None) or "",

@@ -13,7 +13,7 @@ from mlebench_inspect.attempts.locks import require_locks
 from mlebench_inspect.attempts.log_files import Location
 from mlebench_inspect.attempts.retries import set_aside_invalidated
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.studies.eval_sets import runs_of_eval_set
+from mlebench_inspect.studies.eval_sets import listed_roles, runs_of_eval_set
 from mlebench_inspect.studies.plan import (
     Addition,
     AttemptKey,
@@ -134,9 +134,7 @@ def _identity(settings: RunSettings) -> dict[str, Any]:
 
 def _adopted(logs: Location, plan: Plan, request: Request) -> PlannedRun | None:
     """The run that the request goes on with, among those that began in the folder before it had a plan."""
-    roles = request.settings.model_roles.items()
-    named = {role: model.get("model") if isinstance(model, dict) else model for role, model in roles}
-    wanted = _identity(request.settings) | {"model_roles": named}
+    wanted = _identity(request.settings) | {"model_roles": listed_roles(request.settings.models_of_roles())}
     for run in runs_of_eval_set(logs, known={run.id for run in plan.runs}):
         with suppress(MlebenchError):  # It has an argument that our tasks no longer take.
             if run.suite == request.suite and _identity(run.settings) == wanted:
