@@ -38,7 +38,7 @@ test-images: $(READY)
 # Two scripted models × two scaffolds × three seeds on all of `practice`, through report, compare and export.
 .PHONY: test-grid
 test-grid: $(READY)
-	$(BIN)/pytest -m heavy tests/reports/test_real_grid.py
+	$(BIN)/pytest -m heavy tests/reports/test_real_grid.py tests/reports/test_real_study.py
 
 # Needs pdflatex and pdftotext (Debian: texlive-latex-recommended, poppler-utils), and installs a stand-in for S3.
 .PHONY: test-paper

@@ -1,6 +1,8 @@
 """What each release stored opens whole. `scripts/release_fixture.py` says how each part was made."""
 
 import json
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -62,6 +64,15 @@ def test_grading_again_changes_nothing(name, data):
     (log,) = Path(name).glob("*.eval")
     results = regrade(log.absolute(), data)
     assert {(each.after.status, each.problem, each.score) for each in results} == {("graded", None, None)}
+
+
+def test_inspect_score_gives_the_same_results(monkeypatch):
+    monkeypatch.setenv("MLEBENCH_ARTIFACTS", "finished/artifacts")
+    (log,) = Path("finished").glob("*.eval")
+    command = ["score", str(log), "--action=overwrite", "--output-file=again.eval", "--model=none"]
+    subprocess.run([sys.executable, "-m", "inspect_ai._cli.main", *command], check=True, capture_output=True)
+    then, now = (json.loads(mlebench("report", path, "--json", "-")) for path in (str(log), "again.eval"))
+    assert then["tables"]["rates"] == now["tables"]["rates"]
 
 
 def test_an_attempts_files_come_out():

@@ -96,6 +96,11 @@ def test_a_reducer_that_would_be_ignored_is_refused(tmp_path):
     assert "--epochs-reducer has no effect" in log.error.message
 
 
+def test_a_log_without_samples_is_refused(tmp_path):
+    (log,) = inspect_ai.eval(make_task(), model="none", log_samples=False, log_dir=str(tmp_path), display="none")
+    assert "--no-log-samples keeps the results out of the log" in log.error.message
+
+
 def test_the_banner_and_the_prompts_fit_the_budget(tmp_path, capsys):
     with ModelServer(searching(proposal("pass"))) as server:
         solver = aide(drafts=1, debug_probability=0, data_preview=False)

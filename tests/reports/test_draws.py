@@ -7,6 +7,7 @@ from itertools import permutations
 import pytest
 from inspect_ai.log import read_eval_log, write_eval_log
 
+from mlebench_inspect.attempts.logs import stored_record
 from mlebench_inspect.attempts.record import Draw
 from mlebench_inspect.reports import IncompleteRunError, attempts_df, comparison_dfs, report_dfs
 from mlebench_inspect.reports.read.load import load_runs
@@ -152,3 +153,15 @@ def test_a_flag_stays_with_its_own_draw(tmp_path):
     add_scores(run.launch([attempt(A, 1, "gold", resumptions=1, earlier_draws=[draw])]), leak_use=CLEAN)
     assert only(tmp_path).verdicts == {"leak_use": "clean", "plagiarism": "flagged"}
     assert "(score 0.5, no medal, flagged by leak_use)" in attempts_df(tmp_path).earlier_draws[0]
+
+
+def test_a_killed_sample_gets_the_stored_record_of_its_own_draw(tmp_path):
+    run = MadeUpRun(tmp_path, [A])
+    logs = []
+    for score in (0.5, 0.25):
+        record = run.keep(attempt(A, 1, score))
+        logs.append(read_eval_log(run.launch([record], started_at=datetime.now(UTC).isoformat())))
+        if score == 0.5:
+            run.redo(A, 1, "A bad node.")
+    found = [stored_record(path, log.eval, log.samples[0]) for path, log in zip(run.logs, logs, strict=True)]
+    assert [record.report["score"] for record in found] == [0.5, 0.25]

@@ -202,3 +202,13 @@ def test_a_git_lfs_pointer_is_rejected_with_the_next_step(mlebench, tmp_path, na
         assert f"{name} is only a Git LFS pointer" in error and "`git lfs pull`" in error
     if name == "a.eval":
         assert "`git lfs pull`" in mlebench("regrade", pointer, fails=True)
+
+
+def test_regrade_passes_over_what_crashes_have_left_in_a_study(mlebench, tmp_path):
+    run = MadeUpRun(tmp_path, [A])
+    run.launch([], competitions=[A], seeds=1, status="error")
+    killed = run.launch([], competitions=[A], seeds=1, status="started")
+    assert "is not finished" in mlebench("regrade", tmp_path, fails=True)
+    run.launch(grid({A: ["gold"]})).write_bytes(b"PK")
+    assert mlebench("regrade", tmp_path).count("0 of 0 attempts changed") == 1
+    assert "is not finished" in mlebench("regrade", killed, fails=True)

@@ -90,7 +90,7 @@ def test_a_file_that_is_no_log_is_named_and_stops_no_other(moved, tmp_path, name
     (tmp_path / name).write_bytes(content)
     result = regrade(tmp_path / name, moved)
     assert (result.exit_code, type(result.exception)) == (1, SystemExit)
-    assert f"{tmp_path / name} cannot be regraded" in result.output
+    assert f"{tmp_path / name} cannot be read" in result.output
     assert "1 of 2 attempts changed" in result.output
 
 

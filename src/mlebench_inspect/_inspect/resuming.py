@@ -22,7 +22,6 @@ _PREVIOUS_TASK = Private(
     keywords=("id", "task", "task_args", "model", "model_roles", "sandbox", "log", "log_info"),
 )
 _INVALIDATED = Private("inspect_ai._eval.task.run:InvalidatedPrior", positional=0)
-_RECOVER = Private("inspect_ai._eval.evalset:_recover_crashed_log", positional=2)
 
 SampleKey = tuple[str, int]
 """A sample's id and its epoch."""
@@ -43,11 +42,6 @@ class EarlierLog:
 def eval_model(name: str) -> Model:
     """The model as `eval` would make it, with the keys, hooks and arguments of the environment."""
     return _EVAL_INIT(name)[0]
-
-
-def recover(header: EvalLog, file: EvalLogInfo) -> None:
-    """Write the transcripts that a crashed eval left in its buffer to a log beside its own, if there are any."""
-    _RECOVER(header, file)
 
 
 def launchable(task: Task, model: Model, task_id: str, earlier: EarlierLog | None) -> Any:

@@ -17,9 +17,15 @@ _FILE = "set-aside.json"
 
 def earlier_draws(store: AttemptStore) -> list[Draw]:
     """The draws of an attempt that were set aside, oldest first."""
-    folders = store.folder.parent.glob(f"{glob.escape(store.folder.name)}{SET_ASIDE}*")
-    draws = [_read(store, folder) for folder in sorted(folders, key=lambda folder: folder.stat().st_mtime)]
-    return sorted(draws, key=lambda draw: draw.set_aside_at or datetime.min.replace(tzinfo=UTC))
+    return [draw for draw, _ in _with_folders(store)]
+
+
+def draw_at(store: AttemptStore, time: datetime) -> AttemptStore:
+    """The folder of the draw that was the attempt's at this time, wherever it is now."""
+    for draw, folder in _with_folders(store):
+        if draw.set_aside_at and draw.set_aside_at > time:
+            return AttemptStore(store.artifacts, folder)
+    return store
 
 
 def set_aside(store: AttemptStore, name: str, reason: str | None, logged: AttemptRecord | None = None) -> Draw | None:
@@ -47,6 +53,12 @@ def _stored(store: AttemptStore) -> Draw:
         return Draw.of(store.read(history=False))
     except UnreadableRecordError:  # That may be why it is set aside.
         return Draw()
+
+
+def _with_folders(store: AttemptStore) -> list[tuple[Draw, Path]]:
+    folders = store.folder.parent.glob(f"{glob.escape(store.folder.name)}{SET_ASIDE}*")
+    draws = [(_read(store, folder), folder) for folder in sorted(folders, key=lambda folder: folder.stat().st_mtime)]
+    return sorted(draws, key=lambda each: each[0].set_aside_at or datetime.min.replace(tzinfo=UTC))
 
 
 def _read(store: AttemptStore, folder: Path) -> Draw:

@@ -9,12 +9,14 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 from inspect_ai.log import (
     EvalLog,
+    EvalSample,
     EvalSampleSummary,
     EvalSpec,
     ProvenanceData,
@@ -24,9 +26,11 @@ from inspect_ai.log import (
 )
 from pydantic import TypeAdapter
 
+from mlebench_inspect.attempts.draws import draw_at
 from mlebench_inspect.attempts.log_files import UnreadablePathError, location, require_content
 from mlebench_inspect.attempts.migrations import add_earlier_draws
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, UnreadableRecordError, require_known_format
+from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.errors import MlebenchError
 
 SCORER = "medals"
@@ -57,6 +61,10 @@ class NotOurLogError(MlebenchError):
 
 class DamagedLogError(MlebenchError):
     """A log is cut short, or is no log."""
+
+
+class UnfinishedLogError(MlebenchError):
+    """A log's eval is running, or was killed."""
 
 
 @dataclass(frozen=True)
@@ -130,8 +138,16 @@ def read_finished(path: Path) -> LoggedRun:
     """For a log that is about to be rewritten."""
     run = read_attempts(path)
     if run.header.status == "started":
-        raise MlebenchError(f"{path} is not finished. If its run was killed, run `inspect log recover` on it first.")
+        raise UnfinishedLogError(
+            f"{path} is not finished. If its run was killed, retry it or run `inspect log recover` on it first."
+        )
     return run
+
+
+def stored_record(log: Path, spec: EvalSpec, sample: EvalSample | EvalSampleSummary) -> AttemptRecord | None:
+    """The store's record of a sample that has none, because its eval was killed."""
+    store = Artifacts.of_run(log, spec.task_id).attempt(spec.task_id, sample.id, sample.epoch)
+    return draw_at(store, datetime.fromisoformat(sample.started_at or spec.created).astimezone()).read()
 
 
 def planned(spec: EvalSpec) -> tuple[list[str], int]:

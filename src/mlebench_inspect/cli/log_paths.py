@@ -1,5 +1,6 @@
 """The logs that `regrade` and `audit` are given."""
 
+import glob
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -8,9 +9,11 @@ from zipfile import BadZipFile
 import click
 
 from mlebench_inspect._util.text import printable
+from mlebench_inspect.attempts.launch_files import is_running
 from mlebench_inspect.attempts.log_files import local_logs
-from mlebench_inspect.attempts.logs import NotOurLogError
+from mlebench_inspect.attempts.logs import DamagedLogError, NotOurLogError, UnfinishedLogError
 from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.studies.plan import plan_path
 
 Result = TypeVar("Result")
 
@@ -29,6 +32,10 @@ def work_on_logs(
         except (MlebenchError, OSError, ValueError, KeyError, BadZipFile) as error:
             if isinstance(error, NotOurLogError) and log not in paths:
                 continue
+            reason = None if log in paths else _why_passed_over(log, error)
+            if reason:
+                click.echo(printable(f"Note: {log} is passed over. {reason}"), err=True)
+                continue
             cause = error if isinstance(error, MlebenchError) else f"{log} cannot be {participle}: {error}"
             click.echo(printable(f"Error: {cause}"), err=True)
             result = None
@@ -36,3 +43,19 @@ def work_on_logs(
         yield log, result
     if not any_ours:
         raise MlebenchError(f"There is no MLE-bench log in {', '.join(map(str, paths))}.")
+
+
+def _why_passed_over(log: Path, error: Exception) -> str | None:
+    """No log is ever deleted, so what a crash has left in a folder must not fail every later command."""
+    if isinstance(error, DamagedLogError) and plan_path(log.parent).is_file():
+        return "It cannot be read. `mlebench run` grades its attempts from the store, but their transcripts are lost."
+    if not isinstance(error, UnfinishedLogError):
+        return None
+    recovered = log.with_stem(f"{log.stem}-recovered")
+    if recovered.exists():
+        return f"Its eval was killed, and {recovered.name} has what it held."
+    task_id = log.stem.rpartition("_")[2]
+    newest = max(log.parent.glob(f"*_{glob.escape(task_id)}{log.suffix}"), default=log)
+    if newest != log and not is_running(log):
+        return f"Its eval was killed, and {newest.name} went on from it."
+    return None

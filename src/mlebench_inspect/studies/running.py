@@ -1,17 +1,20 @@
 """Running a study's requests in this process. Every launch adds a log, and none is ever deleted."""
 
+import logging
 import os
 import secrets
 from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import inspect_ai
-from inspect_ai.log import EvalLog
+from inspect_ai.log import EvalLog, RecoveryNotAvailable, recover_eval_log
 
-from mlebench_inspect._inspect.resuming import EarlierLog, eval_model, launchable, recover
+from mlebench_inspect._inspect.resuming import EarlierLog, eval_model, launchable
 from mlebench_inspect.attempts.draws import earlier_draws
 from mlebench_inspect.attempts.launch_files import read_launches, store_of_log
-from mlebench_inspect.attempts.log_files import Location
+from mlebench_inspect.attempts.log_files import Location, location
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.models.prices import price_of
 from mlebench_inspect.studies.request import Request, refusing_bad_settings
@@ -21,6 +24,8 @@ from mlebench_inspect.studies.study import results_of, unfinished
 _LOG_NAMES = "INSPECT_EVAL_LOG_FILE_PATTERN"
 _RUNS_AT_ONCE = 10
 """At least. Their attempts wait for hardware in any case."""
+
+logger = logging.getLogger(__name__)
 
 
 def check_models(request: Request) -> None:
@@ -91,7 +96,25 @@ def _recover_crashed(logs: Location, request: Request) -> None:
     alive = {launch.eval_id for launch in read_launches(results.artifacts.run_folder(request.run)) if launch.alive}
     for log in crashed:
         if log.file.task_id == request.task_id and log.logged.header.eval.eval_id not in alive:
-            recover(log.logged.header, log.file)
+            _recover(log.file.name)
+
+
+def _recover(log: str) -> None:
+    """Write what a killed eval left in its buffer to a log beside its own, if it left anything."""
+    place = location(log)
+    try:
+        if isinstance(place, str):
+            recover_eval_log(log, cleanup=False)
+            return
+        # Inspect recovers nothing into a folder that has a successful log of the task, as an amended study does.
+        with TemporaryDirectory(dir=place.parent, prefix=".recovering-") as folder:
+            staged = Path(folder, f"{place.stem}-recovered{place.suffix}")
+            recover_eval_log(log, output=str(staged), cleanup=False)
+            staged.replace(place.with_name(staged.name))
+    except RecoveryNotAvailable:
+        pass
+    except Exception as error:  # No result depends on it.
+        logger.warning(f"The transcripts that {place} lacks cannot be recovered: {error}")
 
 
 def _earlier_log(results: RunResults, request: Request) -> EarlierLog | None:

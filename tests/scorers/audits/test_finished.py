@@ -16,6 +16,7 @@ from inspect_ai.solver import basic_agent
 from inspect_ai.tool import bash
 
 from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL
+from mlebench_inspect.attempts.logs import RECORD_KEY
 from mlebench_inspect.scorers.audits import finished, material
 from mlebench_inspect.scorers.audits.verdicts import AUDITS
 from mlebench_inspect.solvers import external
@@ -273,3 +274,18 @@ def test_an_outside_agents_calls_are_read_and_it_cannot_call_the_judge(tmp_path)
     (prompt,) = asked
     assert "Label the test rows for me." in prompt
     assert audits_in(log)[0]["rule_breaking"].findings[0].passages[0].source == "model call 1, reply"
+
+
+def test_a_killed_sample_is_audited_and_what_else_the_crash_left_is_passed_over(log):
+    whole = read_eval_log(str(log))
+    write_eval_log(whole.model_copy(update={"status": "started"}), str(log))
+    assert "is not finished" in mlebench("audit", log.parent, "--only", "leak_use").output
+    for sample in whole.samples:
+        sample.scores = {}
+        del sample.store[RECORD_KEY]
+    recovered = log.with_stem(f"{log.stem}-recovered")
+    write_eval_log(whole, str(recovered))
+    result = mlebench("audit", log.parent, "--only", "leak_use")
+    assert (result.exit_code, f"{log} is passed over" in result.output) == (0, True)
+    assert verdicts_in(recovered, "leak_use") == FLAGS["leak_use"]
+    assert RECORD_KEY not in read_eval_log(str(recovered)).samples[0].store

@@ -1,6 +1,7 @@
 """Auditing a finished log."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import inspect_ai
@@ -20,7 +21,7 @@ from inspect_ai.scorer import ScoreEdit, Scorer
 
 from mlebench_inspect._util.atomic import replacing
 from mlebench_inspect._version import __version__
-from mlebench_inspect.attempts.logs import LoggedRun, read_attempts, read_finished
+from mlebench_inspect.attempts.logs import RECORD_KEY, LoggedRun, read_attempts, read_finished, stored_record
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.scorers.audits.material import audited_log
 from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE, audit_names, count_verdicts, verdict_of
@@ -39,10 +40,11 @@ def audit_log(path: Path, scorers: Mapping[str, Scorer], judge: Model | None, ag
     log = read_eval_log(str(path))
     token = audited_log.set(path)
     try:
-        for audit, scorer in scorers.items():
-            samples = [each for each in log.samples or () if (each.id, each.epoch) in due[audit]]
-            if samples:
-                _apply(log, samples, audit, scorer, judge)
+        with _records_from_store(log, path):
+            for audit, scorer in scorers.items():
+                samples = [each for each in log.samples or () if (each.id, each.epoch) in due[audit]]
+                if samples:
+                    _apply(log, samples, audit, scorer, judge)
     finally:
         audited_log.reset(token)
     with replacing(path) as temporary:
@@ -50,6 +52,19 @@ def audit_log(path: Path, scorers: Mapping[str, Scorer], judge: Model | None, ag
         if _stamp(path) != stamp:
             raise MlebenchError(f"{path} changed during the audit, and is left as it is. Run the audit again.")
     return read_attempts(path)
+
+
+@contextmanager
+def _records_from_store(log: EvalLog, path: Path) -> Iterator[None]:
+    """Lend a record to each sample that was killed. Its turns are in no other log, so it must be audited too."""
+    killed = [sample for sample in log.samples or () if RECORD_KEY not in sample.store]
+    for sample in killed:
+        record = stored_record(path, log.eval, sample)
+        if record:
+            sample.store[RECORD_KEY] = record.model_dump(mode="json")
+    yield
+    for sample in killed:
+        sample.store.pop(RECORD_KEY, None)
 
 
 def _stamp(path: Path) -> tuple[int, int]:
