@@ -229,6 +229,10 @@ def claimed(name, value):
     return change
 
 
+def in_the_plan(**changes):
+    return lambda bundle: bundle.claim["study"][0]["settings"].update(changes)
+
+
 def in_one_record(*path, **changes):
     def change(bundle):
         part = bundle.record(B, 2)
@@ -264,9 +268,12 @@ UNTRUE = {
     "its gpus is 0, and the records say 1": lambda bundle: bundle.config["task"]["args"].update(gpus=0),
     "its competitions is": lambda bundle: bundle.config["task"]["args"].update(competitions=[A]),
     "run-config.yaml is missing": lambda bundle: bundle.files.pop("run-1/run-config.yaml"),
-    "plan: its time_limit is 9": lambda bundle: bundle.claim["study"][0]["settings"].update(time_limit=9),
-    "plan: its agent is react": lambda bundle: bundle.claim["study"][0]["settings"].update(agent="react"),
-    "plan: its model is lab/tiny": lambda bundle: bundle.claim["study"][0]["settings"].update(model="lab/tiny"),
+    "plan: its time_limit is 9": in_the_plan(time_limit=9),
+    "plan: its token_limit is 9": in_the_plan(token_limit="all:9"),
+    "plan: its aide.drafts is 9": in_the_plan(agent_args={"drafts": 9}),
+    "plan: its feedback model is lab/large": in_the_plan(model_roles={"feedback": "lab/large"}),
+    "plan: its agent is react": in_the_plan(agent="react"),
+    "plan: its model is lab/tiny": in_the_plan(model="lab/tiny"),
     "not the run's competitions in high": lambda bundle: bundle.manifest.update(split="high"),
     "not the run's first 1": lambda bundle: bundle.manifest.update(first_seeds=1),
     f"{B}, seed 1: the record is that of seed 2": swap_seeds,

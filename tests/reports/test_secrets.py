@@ -3,6 +3,7 @@
 import hashlib
 import json
 import zipfile
+from dataclasses import replace
 
 import pytest
 from inspect_ai.log import read_eval_log, write_eval_log
@@ -11,6 +12,7 @@ from inspect_ai.model import GenerateConfig, ModelConfig
 from mlebench_inspect.attempts.record import Draw, SearchNode
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.reports import attempts_df, report_dfs
+from mlebench_inspect.reports.analysis.rows import attempt_rows
 from mlebench_inspect.reports.read.load import load_runs
 from mlebench_inspect.scorers.audits.verdicts import Audit, Finding, Passage
 from tests.support.logs import attempt, grid, write_log
@@ -70,6 +72,13 @@ def test_runs_that_differ_only_in_a_secret_stay_apart_in_exports_made_one_by_one
     for log in logs.glob("*.eval"):
         mlebench("export", log, "--pad-missing", "--out", tmp_path)
     assert attempts_df(tmp_path, pad_missing=True).run.nunique() == 2
+
+
+def test_the_login_in_a_logs_url_is_in_no_row(tmp_path):
+    (run,) = load_runs(write_log(tmp_path / "a.eval", grid({A: ["gold"]})))
+    remote = replace(run.grid[A][0], source=f"https://ada:{MARK}@example.org/a.eval")
+    (row,) = attempt_rows([replace(run, grid={A: (remote,)})])
+    assert row.source == "https://[removed]@example.org/a.eval"
 
 
 def test_a_merged_setting_is_scrubbed_in_each_of_its_values(tmp_path):

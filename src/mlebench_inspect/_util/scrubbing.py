@@ -44,8 +44,11 @@ _FLAG = re.compile(r"--?[\w.-]{1,80}")
 _NAME = re.compile(r"(?<![\w.-])(?:(--[\w.-]{1,80}) +(?!-)|([\w.-]{1,80})['\"]?(?: ?=|:) ?)")
 _VALUE = re.compile(r"(?!\[removed)(?:'([^'\n]+)'|\"([^\"\n]+)\"|((?:Bearer |Basic |Token )?[^\s'\",;]+))")
 _RANDOM = re.compile(r"[A-Za-z0-9]{20}|(?=[A-Za-z]{0,9}\d)(?=\d{0,9}[A-Za-z])[A-Za-z0-9]{10}")
-_IDENTIFIERS = {"competition_id", "state", "status", "verdict", "source", "artifacts", "snapshots"}
-"""Fields of records that hold no free text, and that other code looks things up by."""
+_IDENTIFIERS = {
+    *("competition_id", "state", "status", "verdict", "source", "artifacts"),
+    *("snapshots", "reference_files", "dropped"),
+}
+"""Fields of records that other code looks things up by, or that hold many hashes and no free text."""
 
 _ADDRESS = re.compile(r"\b(?!file:)[a-z][a-z0-9+]{1,15}://[^\s'\"]+")
 _PATH = re.compile(r"(?<![\w.\])}])(?<!:/)~?(/[\w.@+=-]+){2,}")

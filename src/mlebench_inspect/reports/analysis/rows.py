@@ -104,12 +104,18 @@ def _attempt_row(run: Run, outcome: Outcome) -> AttemptRow:
         error=outcome.error,
         flagged="flagged" in outcome.verdicts.values() if outcome.verdicts else None,
         leak_open=outcome.leak_open if outcome.conditions else None,
-        source=str(outcome.source) if outcome.source else None,
+        source=_source(run, outcome),
         epoch=outcome.epoch if outcome.source else None,
         draw=len(outcome.earlier_draws) + 1,
         earlier_draws=" ".join(earlier_draws_of(outcome)) or None,
         resumptions=outcome.resumptions,
     )
+
+
+def _source(run: Run, outcome: Outcome) -> str | None:
+    if isinstance(outcome.source, str):  # A URL may hold a login.
+        return run.scrubber.text(outcome.source)
+    return str(outcome.source) if outcome.source else None
 
 
 def _snapshot_rows(run: Run, outcome: Outcome) -> Iterator[SnapshotRow]:

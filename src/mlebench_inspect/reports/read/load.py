@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mlebench_inspect._util.scrubbing import Scrubber
 from mlebench_inspect._util.text import listed, printable
 from mlebench_inspect.attempts.log_files import Location, find_files, find_logs, is_log, location, require_content
 from mlebench_inspect.benchmark import catalog
@@ -115,7 +116,7 @@ def _read(given: list[Location], bundles: bool) -> _Found:
         passed_over = found.passed_over
     if passed_over and not launches:
         lines = ["No attempt has started here, so there is nothing to report.", *passed_over[:20]]
-        raise ReportError("\n  ".join(map(printable, lines)))
+        raise ReportError("\n  ".join(printable(Scrubber().text(line)) for line in lines))
     familiarity = read_familiarity(foreign) if foreign else {}
     if familiarity and not launches:
         raise ReportError("Familiarity is plotted against a run. Name the run's log too.")

@@ -22,7 +22,7 @@ from mlebench_inspect.reports.read.bundles.archive import OUR_PREFIX, BundledRun
 from mlebench_inspect.reports.read.settings import OVERSIGHT
 from mlebench_inspect.reports.runs.secrets import parsed_value, values_of
 from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE
-from mlebench_inspect.studies.plan import NO_MODEL
+from mlebench_inspect.studies.plan import NO_MODEL, RunSettings
 
 _CHANGED = " changed while running"
 
@@ -64,10 +64,25 @@ def study_differences(config: RunConfig, claim: BundledRun, recorded: Sequence[C
         agent = str(config.task.args.get("agent") or config.agent or "")
         if agent and solver_name(_plain(planned.settings.agent)) != solver_name(agent):
             yield f"its agent is {planned.settings.agent}, and the run configuration has {agent}."
+        yield from _misfits(_planned_settings(planned.settings, claim), claim)
     # Of runs that were merged, the bundle may have no attempt of some.
     if len(claim.study) == 1 and not any(name.endswith(_CHANGED) for name in claim.settings):
-        limits = claim.study[0].settings.model_dump(include={"time_limit", "cost_limit"}, exclude_none=True)
+        limits = _planned_limits(claim.study[0].settings)
         yield from _differences(limits, [_all_limits(each.budget) for each in recorded], "the records say")
+
+
+def _planned_settings(planned: RunSettings, claim: BundledRun) -> dict[str, Any]:
+    """Those that the claim has too, by its names for them."""
+    found = _prefixed(f"{claim.scaffold}.", planned.agent_args) | _prefixed("model.", planned.model_args)
+    found |= {f"{role} model": model for role, model in planned.model_roles.items() if isinstance(model, str)}
+    return {name: value for name, value in found.items() if name in claim.settings}
+
+
+def _planned_limits(planned: RunSettings) -> dict[str, Any]:
+    limits = planned.model_dump(include={"time_limit", "cost_limit"}, exclude_none=True)
+    if planned.token_limit:
+        limits["token_limit_type"], _, limits["token_limit"] = planned.token_limit.rpartition(":")
+    return limits
 
 
 def _scaffold_differences(config: RunConfig, claim: BundledRun) -> Iterator[str]:
@@ -96,7 +111,11 @@ def _setting_differences(config: RunConfig, claim: BundledRun) -> Iterator[str]:
     if isinstance(solver_args, dict):
         arguments |= _prefixed(f"{claim.scaffold}.", solver_args)
     configured |= {name: value for name, value in arguments.items() if name in claim.settings}
-    for name, value in configured.items():
+    yield from _misfits(configured, claim)
+
+
+def _misfits(given: Mapping[str, Any], claim: BundledRun) -> Iterator[str]:
+    for name, value in given.items():
         stated = claim.settings.get(name, NOT_SET)
         if not _fits(name, value, stated):
             yield f"its {name} is {str(value)[:200]}, and {stated[:200]} is claimed."
@@ -151,6 +170,8 @@ def _choice(claim: BundledRun) -> dict[str, Any]:
 def _task_arguments(conditions: Conditions) -> dict[str, Any]:
     """Those that lead to these conditions. Only in our own Docker sandbox do the arguments decide the machine."""
     found: dict[str, Any] = {"edition": conditions.edition}
+    if conditions.budget.steps:
+        found["steps"] = conditions.budget.steps
     hardware = conditions.hardware
     if conditions.sandbox == "docker" and conditions.image and not hardware.unenforced:
         found |= {"network": conditions.network, "cpus": hardware.cpus, "gpus": hardware.gpus}
@@ -159,7 +180,7 @@ def _task_arguments(conditions: Conditions) -> dict[str, Any]:
 
 def _all_limits(budget: Budget) -> dict[str, Any]:
     kinds = ("time", "token", "cost", "message", "turn", "working")
-    return {f"{kind}_limit": None for kind in kinds} | limits_of(budget)
+    return {f"{kind}_limit": None for kind in kinds} | limits_of(budget) | {"token_limit_type": budget.token_kind}
 
 
 def _differences(given: Mapping[str, Any], others: Sequence[Mapping[str, Any]], source: str) -> Iterator[str]:
