@@ -11,6 +11,7 @@ from inspect_ai.model import GenerateConfig, ModelConfig
 from mlebench_inspect.attempts.conditions import Budget, Hardware
 from mlebench_inspect.attempts.record import Draw, Tokens, Usage
 from mlebench_inspect.attempts.store import Artifacts
+from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.cli import main
 from mlebench_inspect.models.counts import CallCounts
 from mlebench_inspect.reports import ReportError, report_dfs
@@ -61,6 +62,15 @@ def other_seeds_by_competition(logs):
 def a_gap_that_was_launched_again(logs):
     write_log(logs / "a.eval", grid({A: ["gold", "error"]}, planned_seeds=2))
     launch(logs / "b.eval", first_seed=2)
+
+
+def launched_again_after_an_error(logs):
+    write_log(logs / "a.eval", grid({A: ["error", "gold"], B: ["gold", "gold"]}, planned_seeds=2))
+    launch(logs / "b.eval", seeds=2)
+
+
+def a_dated_model(logs):
+    launch(logs / "a.eval", model="lab/small-2024-08-06")
 
 
 def killed(logs):
@@ -126,6 +136,8 @@ MERGE_ALL = [
         (other_seeds_by_competition, ["--merge=first_seed"], {}),
         (other_seeds_by_competition, ["--pad-missing"], {}),
         (a_gap_that_was_launched_again, [], {}),
+        (launched_again_after_an_error, ["--pad-missing"], {}),
+        (a_dated_model, ["--label=lab/small + aide"], {}),
         (killed, ["--pad-missing"], {}),
         (records_without_a_first_seed, [], {}),
         (one_attempt_on_another_machine, [], {}),
@@ -351,3 +363,34 @@ def test_a_released_bundle_may_be_cut_only_as_its_export_cut_it(tmp_path, seed, 
     bundle.manifest["first_seeds"] = 1
     bundle.claim["notes"] = notes
     assert (contradictions(bundle.save(tmp_path / "cut.zip")) == []) == holds
+
+
+def all_of_lite_and_more(logs):
+    launch(logs / "a.eval", [*catalog.split("lite"), MEDIUM])
+
+
+def retried_on_another_version(logs):
+    records = grid({A: ["gold", "gold"], B: ["gold", "gold"]}, planned_competitions=2, planned_seeds=2)
+    write_log(logs / "a.eval", records)
+    launch(logs / "b.eval", seeds=2, fields={"planned_competitions": 2, "under": conditions(competition_version=2)})
+
+
+@pytest.mark.parametrize(
+    ("write", "options", "holds"),
+    [
+        (all_of_lite_and_more, ["--split=lite"], True),
+        (retried_on_another_version, [], True),
+        (two_splits, ["--split=lite"], False),
+    ],
+)
+def test_a_row_of_format_1_may_lack_competitions_only_if_none_was_picked(mlebench, tmp_path, write, options, holds):
+    write(tmp_path / "logs")
+    mlebench("export", tmp_path / "logs", "--bundle", tmp_path / "a.zip", *options)
+    bundle = EditedBundle(tmp_path / "a.zip")
+    bundle.manifest["format"] = 1
+    parts = [run["row"].pop("part", None) for run in bundle.manifest["runs"]]
+    bundle.claim["launched"] = None
+    for name, content in bundle.files.items():
+        if name.endswith("attempt.json"):
+            content["record"]["format"] = 2
+    assert any(parts) and (contradictions(bundle.save(tmp_path / "old.zip")) == []) == holds

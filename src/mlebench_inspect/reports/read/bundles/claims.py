@@ -127,7 +127,8 @@ def _name(run: ClaimedRun) -> Iterator[Contradiction]:
     if not named:
         return
     model, scaffold = named.groups()
-    if not (claim.model or "").lower().endswith(f"/{model.lower()}"):
+    # A name may leave out the date of the model's release.
+    if not re.search(rf"/{re.escape(model)}(-latest|[-@]\d{{4}}[\d-]*)?$", claim.model or "", re.I):
         yield Contradiction("the name", f"it is {claim.name!r}, and the run's model is {claim.model or 'none'}.")
     if scaffold not in claim.scaffold and scaffold in our_solvers():
         yield Contradiction("the name", f"it is {claim.name!r}, and the run's scaffold is {claim.scaffold}.")
@@ -246,13 +247,14 @@ def _places(run: ClaimedRun) -> Iterator[Contradiction]:
             yield Contradiction("the plan", f"{_where(outcome)} is a copy of seed {first}.")
     if not keeps_own_seeds(run.claim, (record for _, record in run.results)):
         return
-    # Only a seed that was launched again takes the place of another.
+    # Where a seed was launched again, attempts take other places.
     launched = Counter((outcome.competition.id, own_seed(record)) for outcome, record in run.results)
+    repeated = {name for (name, _), times in launched.items() if times > 1}
     filled = {(outcome.competition.id, outcome.seed) for outcome, _ in run.results}
     for outcome, record in run.results:
-        own = outcome.competition.id, own_seed(record)
-        if own_seed(record) != outcome.seed and own in filled and launched[own] == 1:
-            yield Contradiction(_where(outcome), f"the record is that of seed {own_seed(record)}.")
+        name, seed = outcome.competition.id, own_seed(record)
+        if seed != outcome.seed and (name, seed) in filled and name not in repeated:
+            yield Contradiction(_where(outcome), f"the record is that of seed {seed}.")
 
 
 def _draws(run: ClaimedRun) -> Iterator[Contradiction]:
