@@ -6,7 +6,7 @@ is wrapped for the whole process, and each provider at its first call. Without a
 
 import inspect
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
@@ -35,6 +35,9 @@ class Request:
 
 
 class Interceptor(Protocol):
+    def around_call(self) -> AbstractAsyncContextManager[None]:
+        """Encloses a whole call with its retries, outside Inspect's timeouts and its pool of connections."""
+
     async def generate(self, model: Model, send: Send, request: Request) -> Result:
         """Stands in for the provider's `generate`, which is `send`."""
 
@@ -85,7 +88,8 @@ def _wrap_models() -> None:
         call = _Call(model, interceptor)
         token = _call.set(call)
         try:
-            output = await generate(*given.args, **given.kwargs)
+            async with interceptor.around_call():
+                output = await generate(*given.args, **given.kwargs)
         finally:
             _call.reset(token)
         if not call.reached_provider:  # Only a whole call shows this, so no trial can.
@@ -149,6 +153,9 @@ class _TrialProvider(ModelAPI):
 
 class _TrialInterceptor:
     asked_about_retry = False
+
+    def around_call(self) -> AbstractAsyncContextManager[None]:
+        return nullcontext()
 
     async def generate(self, model: Model, send: Send, request: Request) -> Result:
         raise _FarEnoughError

@@ -43,5 +43,5 @@ async def _watch_validity(attempt: Attempt) -> None:
             record.active_at = time.time()
             checked = digest
             with suppress(MlebenchError, OSError):  # The scorer meets the same fault, and reports it.
-                record.valid_file = digest is not None and (await attempt.validate_saved(digest)).valid
+                record.valid_file = digest is not None and await attempt.is_valid(digest)
         await anyio.sleep(1)

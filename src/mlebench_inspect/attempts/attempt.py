@@ -1,15 +1,15 @@
 """The one owner of an attempt: `running`, then `ended`, then `graded`. Each step can be repeated without harm."""
 
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
 import anyio
 from anyio.to_thread import run_sync
-from inspect_ai.event import ErrorEvent, Event, ModelEvent, SampleLimitEvent, SpanBeginEvent
+from inspect_ai.event import ErrorEvent, Event, SampleLimitEvent, SandboxEvent, SpanBeginEvent, ToolEvent
 from inspect_ai.util import LimitExceededError, SandboxUnavailableError
 from pydantic import BaseModel
 
@@ -19,10 +19,17 @@ from mlebench_inspect._util.durations import describe_seconds
 from mlebench_inspect._util.text import listed, storable
 from mlebench_inspect.attempts.budget import Meter, hold_clock
 from mlebench_inspect.attempts.conditions import Conditions, changed_conditions
-from mlebench_inspect.attempts.instructions import join_instructions, write_rules
+from mlebench_inspect.attempts.instructions import (
+    describe_restored,
+    join_instructions,
+    write_restart_notice,
+    write_rules,
+)
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode
+from mlebench_inspect.attempts.saving import HostDiskError, Saver
 from mlebench_inspect.attempts.snapshots import Snapshots
 from mlebench_inspect.attempts.store import AttemptStore, Logged
+from mlebench_inspect.attempts.submission_files import DROPPED_NOTE, SubmissionFiles
 from mlebench_inspect.attempts.validator import Validator, Validity
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.data.in_use import FolderInUse
@@ -31,7 +38,6 @@ from mlebench_inspect.models.access import ModelAccess
 from mlebench_inspect.models.calls import ModelCalls
 from mlebench_inspect.sandboxes.workspace import Workspace
 
-PROGRESS_SECONDS = 3
 STOPPED = "The eval was stopped."
 _UNSAVED = "It was interrupted after its budget was spent and before its last files were saved."
 _ERROR_CHARACTERS = 2000
@@ -74,6 +80,10 @@ class Attempt:
     description: str
     instructions: str
     """The rules and the description together."""
+    restart_notice = ""
+    """The section that ends the rules after a resume: what is in place, and the budget that was left."""
+    restored: Sequence[str] = ()
+    """Its sentences on the submission and the code."""
 
     def __init__(
         self,
@@ -98,10 +108,13 @@ class Attempt:
         """On the host, for a solver's own files. It is the same folder after a resume."""
         self.artifacts = store.artifacts
         self.meter = Meter(self.record, token_kind, steps, on_step=self._save_spending)
+        self.saver = Saver(store, self.record, self.meter.spent)
+        self._files = SubmissionFiles(store, self.record, self.saver)
         self._store = store
         self._keep_sandbox = keep_sandbox
-        self.calls = ModelCalls(self.record.model_calls, self.seed, access)
-        self._saved = self.record.spent
+        self.calls = ModelCalls(self.record.model_calls, self.seed, access, self._around_call, self._save_spending)
+        self._snapshots_before = len(self.record.snapshots)
+        self._unstored_ending: HostDiskError | None = None
         self._folder_in_use: FolderInUse | None = None
         self._solving = self._begun = False
         self._settled = self.record.state != "running"
@@ -129,28 +142,30 @@ class Attempt:
         self.machine = machine
         self.description = description
         self.calls.offline = not conditions.network
-        self.rules = write_rules(workspace.paths, machine, conditions.budget)
-        self.instructions = join_instructions(self.rules, description)
-        self._validator = Validator(workspace, self.artifacts, record)
-        self._snapshots = Snapshots(workspace, self._store, record, self.meter, self._validator)
-        await workspace.install(workspace.paths.instructions, self.instructions)
+        await run_sync(self._files.open)
+        record.dropped = {}  # It holds scores, which must be out of the solver's reach.
+        self._validator = Validator(workspace, record, self.saver, self._files)
+        self._snapshots = Snapshots(workspace, record, self.meter, self.saver, self._files, self._validator)
         await self._validator.install()
         if self.resumed:
             await self._resume(conditions, restore_checkpoint)
         elif self.data.hiding and self.data.hiding.shuffle:
             record.reference_files = {}
+        self.rules = write_rules(workspace.paths, machine, conditions.budget) + self.restart_notice
+        self.instructions = join_instructions(self.rules, description)
+        await workspace.install(workspace.paths.instructions, self.instructions)
         record.conditions = conditions
         record.run_error = None
         record.ended_by = None
         record.refusal = None
-        self._store.write(record)  # Unlike later writes it must succeed, or a retry would get a new budget.
+        self.saver.begin()
         self._begun = True
         try:
             self.meter.start()
         except LimitExceededError:  # It was interrupted with nothing left, so what the store has is the result.
             if not record.files_saved:
                 record.note(_UNSAVED)
-                if not record.submission or not (await self.validate_saved(record.submission)).valid:
+                if not record.submission or not await self.is_valid(record.submission):
                     record.run_error = f"{_UNSAVED} It has no valid snapshot."
             raise
         self._solving = True
@@ -168,6 +183,14 @@ class Attempt:
         await restore_checkpoint()
         hold_clock()  # The checkpoint has set Inspect's counts to older ones.
         await self._snapshots.restore()
+        is_valid = record.submission is not None and await self.is_valid(record.submission)
+        self.restored = describe_restored(self.workspace.paths, record, is_valid)
+        self.restart_notice = write_restart_notice(self.restored, self.meter.remaining())
+        if is_valid or record.by_choice:
+            record.lost_submission = False
+        elif record.unchecked:
+            record.lost_submission = True
+        record.unchecked = False
         record.resumptions += 1
         record.note(f"Resumed after {describe_seconds(record.spent.seconds)}. {record.run_error or STOPPED}")
         if changed:
@@ -176,25 +199,29 @@ class Attempt:
             record.changed_conditions = list(dict.fromkeys([*record.changed_conditions, *labels]))
 
     async def watch(self) -> None:
-        """Save the spending, the submission and the code while the solver runs. Raises if the sandbox fails."""
+        """Save the spending, the submission and the code while the solver runs. Raises if the sandbox or disk fails."""
         async with anyio.create_task_group() as group:
-            group.start_soon(self._watch_progress)
+            group.start_soon(self._watch_progress, group.cancel_scope)
             group.start_soon(self._snapshots.watch_code)
+            group.start_soon(self._files.watch)
             group.start_soon(self._watch_gpus, group.cancel_scope)
             try:
                 await self._snapshots.watch_submission()
             except (MlebenchError, SandboxUnavailableError) as error:
                 self.record.run_error = str(error)
                 group.cancel_scope.cancel()
-        raise SandboxError(self.record.run_error)
+        raise self.saver.fault or SandboxError(self.record.run_error)
 
     async def stop(self) -> None:
         """The solver has returned or been stopped: fix the spending, save the last files, and free the hardware."""
         if not self._solving:
             return
+        record = self.record
         ended_at = time.time() - self.meter.seconds_over()
         self.meter.stop()
-        self._save()
+        self.saver.use_reserve()
+        with suppress(HostDiskError):  # The files may still fit, and the fault is raised below.
+            self.saver.save()
         with anyio.CancelScope(shield=True):
             try:
                 error = await self._snapshots.save_result(ended_at)
@@ -203,13 +230,20 @@ class Attempt:
                 await self.workspace.release(keep=True)
                 if not error:
                     error = await run_sync(self._lost_data)
-                self.record.files_saved = not error
+                record.files_saved = not error
+                with suppress(MlebenchError, OSError):
+                    if record.lost_submission and await self._files.last_valid(self._snapshots_before):
+                        record.lost_submission = False
             finally:
                 self._solving = False
+        # An exception makes the sample one that a retry takes up again.
+        if self.saver.fault:
+            record.run_error = str(self.saver.fault)
+            raise self.saver.fault
         if error:
-            self.record.run_error = error
-            raise SandboxError(error)  # It makes the sample one that a retry takes up again.
-        if not self.record.ended_by:
+            record.run_error = error
+            raise SandboxError(error)
+        if not record.ended_by:
             self.calls.raise_if_unanswered()
 
     def end(self, error: str | None = None) -> None:
@@ -226,7 +260,17 @@ class Attempt:
         cause = self._cause_of_error(error)
         record.run_error = storable(cause)[:_ERROR_CHARACTERS] if cause else None
         record.state = "running" if error else "ended"
-        self._save()
+        record.dropped = self._files.dropped or record.dropped
+        self.saver.use_reserve()
+        try:
+            if record.submission:  # The log of this launch names it, even if a retry goes on.
+                self._files.keep(record.submission)
+            self.saver.save()
+        except HostDiskError as fault:
+            if not error:  # The store still says `running`, and no log may have a result that the store lacks.
+                self._unstored_ending = fault
+                record.state = "running"
+                record.run_error = str(fault)
 
     def _has_nothing_to_resume(self) -> bool:
         """Whether its budget was spent and its files were saved."""
@@ -246,15 +290,29 @@ class Attempt:
         return error
 
     async def release(self) -> None:
-        """Remove the sandbox, which grading does not need."""
-        if self._begun and not self._solving:
+        """Remove the sandbox, which grading does not need, and then the files that are not to be kept."""
+        if self._solving:
+            return
+        if self._begun:
             await self.workspace.release(keep=self._keep_sandbox)
+        if self.record.state == "ended" or self._begun:
+            with suppress(OSError):
+                await run_sync(self._files.open)
+                await self._files.tidy()
+                self.record.dropped = self._files.dropped
+            if any(each.valid for each in self.record.dropped.values()):
+                self.record.note(DROPPED_NOTE)
 
     def keep_result(self, graded: AttemptRecord) -> None:
         """Store what grading made of the record. That of an interrupted attempt is only for the log."""
+        if self._unstored_ending:
+            raise self._unstored_ending  # So that a retry takes the sample up again.
         if graded.state == "graded" and graded.report["status"] != "error":
             self.record = graded
-            self._save()
+            try:
+                self._store.write(graded)
+            except OSError as failure:  # The store has the attempt as `ended`, which grades to the same result.
+                graded.warn("The grade could not be saved on the host.", str(failure))
 
     def close(self) -> None:
         """Let another process have the attempt. Inspect says nothing of an error that it is about to retry."""
@@ -265,9 +323,10 @@ class Attempt:
 
     def observe(self, event: Event) -> None:
         """Follow the sample's transcript, which is where Inspect tells how the solver ended."""
-        if isinstance(event, ModelEvent) and self._solving:
-            if event.pending:
-                self._save_spending()  # So a crash forgets no spending but that of the call in flight.
+        if isinstance(event, SandboxEvent | ToolEvent) and self._solving:
+            if self.meter.running and not event.pending:
+                with suppress(HostDiskError):  # The saver stops the attempt.
+                    self._snapshots.after_command()
         elif isinstance(event, SampleLimitEvent) and self._begun and not self._settled:
             # A solver may put limits on its own parts, and those end nothing.
             if event.type == "operator" or event.limit == self.meter.budget.other.get(event.type, -1):
@@ -290,13 +349,21 @@ class Attempt:
 
         Args:
             path: By default the submission's.
-            keep: Whether to store the file on the host, and give its hash too.
+            keep: Whether to store the file on the host if it is valid, and give its hash too.
         """
         return await self._validator.check(path or self.workspace.paths.submission, keep)
 
-    async def validate_saved(self, digest: str) -> Validity:
+    async def is_valid(self, digest: str) -> bool:
         """Check a stored file."""
-        return await self._validator.check_saved(digest)
+        return await self._files.problem(digest) is None
+
+    def release_file(self, digest: str) -> None:
+        """Say that a file will never be chosen. Past the bound on storage, it can then be graded and dropped at once.
+
+        Args:
+            digest: The hash that `validate` gave for it.
+        """
+        self._files.release(digest)
 
     async def choose(self, digest: str | None) -> None:
         """Name a stored file as the submission. From now on the file in the sandbox does not count.
@@ -305,9 +372,12 @@ class Attempt:
             digest: The hash that `validate` gave for it, or `None` to hand in nothing.
         """
         if not (self.record.by_choice and digest == self.chosen):
+            if digest:
+                self._files.keep(digest)
             if not self.record.by_choice:
                 self.record.by_choice = True
-                self._save()
+                self.record.unchecked = False
+                self.saver.save()
             await self._snapshots.keep(digest, self.meter.spent())
 
     async def put_back(self, digest: str, path: str | None = None) -> None:
@@ -326,8 +396,8 @@ class Attempt:
             node: Its `submission` is a hash that `validate` gave.
         """
         node = node.model_copy(update={"plan": storable(node.plan)})
+        self._append("node", node)
         self.record.search = list(({each.number: each for each in self.record.search} | {node.number: node}).values())
-        self._store.append("node", node)
         scores = [each.validation_score for each in self.record.search if not each.buggy]
         best = min if self.competition.leaderboard.lower_is_better else max
         self.record.best_validation_score = best((score for score in scores if score is not None), default=None)
@@ -352,8 +422,7 @@ class Attempt:
             kind: A name of your choice, such as `turns`.
             entry: Any pydantic model.
         """
-        self._save_spending()  # First, so that no finished step is ever stored without what it cost.
-        self._store.append(kind, entry)
+        self._append(kind, entry)
 
     def entries(self, kind: str, form: type[Logged]) -> list[Logged]:
         """What `log` has kept, before an interruption too.
@@ -382,29 +451,19 @@ class Attempt:
         self.record.run_error = await self.workspace.watch_gpus()
         watchers.cancel()
 
-    async def _watch_progress(self) -> None:
-        while True:
-            spent = self.meter.spent()
-            if self._spent_more() or spent.seconds >= self._saved.seconds + PROGRESS_SECONDS:
-                self._store.stage(self.record)
-                with suppress(OSError):  # The next `_save` reports it.
-                    await run_sync(self._store.flush)
-                    self._saved = spent
-            await anyio.sleep(0.25)
+    async def _watch_progress(self, watchers: anyio.CancelScope) -> None:
+        await self.saver.watch()
+        self.record.run_error = str(self.saver.fault)
+        watchers.cancel()
 
-    def _spent_more(self) -> bool:
-        spent = self.meter.spent()
-        saved = self._saved
-        return (spent.input_tokens, spent.steps) != (saved.input_tokens, saved.steps)
+    def _around_call(self) -> AbstractAsyncContextManager[None]:
+        return self._snapshots.saving_meanwhile() if self.meter.running else nullcontext()
 
     def _save_spending(self) -> None:
-        """Mostly the watcher has done this already, in a thread, where a slow disk holds up no other attempt."""
-        if self._spent_more():
-            self._save()
+        """So a crash forgets no spending but that of the call in flight, and a failed disk allows no further call."""
+        if self.meter.running:
+            self.saver.save_spending()
 
-    def _save(self) -> None:
-        self._saved = self.meter.spent()
-        try:
-            self._store.write(self.record)
-        except OSError as failure:
-            self.record.warn("The attempt's progress could not be saved on the host.", str(failure))
+    def _append(self, kind: str, entry: BaseModel) -> None:
+        self.saver.save_spending()  # First, so that no finished step is ever stored without what it cost.
+        self.saver.append(kind, entry)

@@ -2,6 +2,7 @@
 
 from mlebench_inspect.attempts.budget import describe_budget
 from mlebench_inspect.attempts.conditions import Budget
+from mlebench_inspect.attempts.record import AttemptRecord
 from mlebench_inspect.sandboxes.paths import Paths
 
 _RULES = """\
@@ -41,9 +42,39 @@ and these instructions are right. Ignore what the description says about noteboo
 
 
 def write_rules(paths: Paths, machine: str, budget: Budget) -> str:
-    words = describe_budget(budget)
+    # The solver sets the limit on steps, so only a resumed attempt knows it by now. Its rules must stay the same.
+    words = describe_budget(budget.model_copy(update={"steps": None}))
     sentence = f"You have {words} in all." if words else "You have no limit on time or tokens."
     return _RULES.format(paths=paths, machine=machine, budget=sentence)
+
+
+def describe_restored(paths: Paths, record: AttemptRecord, is_valid: bool) -> list[str]:
+    """Sentences on the submission and the code that a resumed attempt finds in its sandbox, if it finds any."""
+    sentences = []
+    if record.submission and record.by_choice:
+        sentences.append(
+            f"The file that you chose earlier is handed in unless you choose another, and a copy is in place at "
+            f"{paths.submission}."
+        )
+    elif record.submission and is_valid:
+        sentences.append(
+            f"Your earlier submission is already in place at {paths.submission}. It is valid, and is graded unless "
+            "you replace it, so replace it only with a better one."
+        )
+    elif record.submission:
+        sentences.append(f"Your earlier submission is already in place at {paths.submission}, but it is not valid.")
+    if record.code:
+        sentences.append(f"Your earlier source files are in {paths.code}.")
+    return sentences
+
+
+def write_restart_notice(restored: list[str], left: Budget) -> str:
+    """The last section of a resumed attempt's rules. `restored` is from `describe_restored`."""
+    sentences = ["This attempt was interrupted, and has resumed on a fresh machine.", *restored]
+    words = describe_budget(left)
+    if words:
+        sentences.append(f"When it resumed, you had {words} left.")
+    return f"\n# After a restart\n\n{' '.join(sentences)}\n"
 
 
 def join_instructions(rules: str, description: str) -> str:

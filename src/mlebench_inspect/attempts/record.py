@@ -121,6 +121,13 @@ class SearchNode(BaseModel):
     """The score of its file, which grading fills in after the attempt."""
 
 
+class DroppedFile(BaseModel):
+    """The grade of a submission file that is no longer stored."""
+
+    valid: bool
+    score: float | None = None
+
+
 class Draw(BaseModel):
     """An earlier draw of an attempt, which the user set aside. Before format 5, only their number was recorded."""
 
@@ -197,6 +204,10 @@ class AttemptRecord(BaseModel):
     """The hash of the newest copy of the code folder."""
     files_saved: bool = False
     """The last snapshot was taken after the solver had stopped."""
+    unchecked: bool = False
+    """No valid submission is saved, and the sandbox may have a file that has not been brought out yet."""
+    lost_submission: bool = False
+    """It was interrupted while it was `unchecked`, and no valid file has come since."""
     by_choice: bool = False
     """The solver names its submission, and the file in the sandbox does not count."""
     refusal: str | None = None
@@ -223,6 +234,8 @@ class AttemptRecord(BaseModel):
     best_validation_score: float | None = None
     snapshots: list[Snapshot] = Field(default_factory=list)
     search: list[SearchNode] = Field(default_factory=list)
+    dropped: dict[str, DroppedFile] = Field(default_factory=dict)
+    """By hash, the files of snapshots and nodes that were invalid or past the bound on storage."""
 
     def locate(self) -> "Prepared":
         """The competition's data, at the version that the attempt began under. A score of format 1 has no `source`."""

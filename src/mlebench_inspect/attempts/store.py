@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, Literal, TypeVar
 from urllib.parse import quote
 
 import platformdirs
@@ -19,7 +19,7 @@ from pydantic import BaseModel, TypeAdapter
 from mlebench_inspect._util.atomic import replacing, write_atomically
 from mlebench_inspect.attempts import locks
 from mlebench_inspect.attempts.migrations import code_of_format_1, entries_of_format_1, parse_record
-from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot, UnreadableRecordError
+from mlebench_inspect.attempts.record import AttemptRecord, DroppedFile, SearchNode, Snapshot, UnreadableRecordError
 from mlebench_inspect.errors import MlebenchError
 
 Logged = TypeVar("Logged", bound=BaseModel)
@@ -28,10 +28,29 @@ _HASH = re.compile(r"[0-9a-f]{64}")
 _JOB_ID = re.compile(r"(?P<run>[0-9A-Za-z]+)\..+\.(?P<epoch>[0-9]+)")  # The ids that Inspect makes have no dot.
 _LISTING = TypeAdapter(dict[str, str])
 _CHUNK = 1 << 20
+_PENDING = "pending-files"
+_RESERVE_BYTES = 256 << 10
+FILE_ENTRY = "stored-file"
+"""The kind of a `FileEntry` in an attempt's log."""
 
 
 class LostArtifactError(MlebenchError):
     """A file that a log refers to is missing from the store, or damaged."""
+
+
+class FileEntry(BaseModel):
+    """What has become of one of an attempt's submission files."""
+
+    submission: str
+    state: Literal["held", "released", "kept", "dropped"]
+    """A file is `held` while the solver may still choose it."""
+    size: int = 0
+    """Of a kept file, as stored."""
+    grade: DroppedFile | None = None
+
+
+def dropped_files(entries: dict[str, FileEntry]) -> dict[str, DroppedFile]:
+    return {digest: entry.grade for digest, entry in entries.items() if entry.grade}
 
 
 def job_id(run: str, competition: str, epoch: int) -> str:
@@ -104,20 +123,25 @@ class Artifacts:
                     yield record
 
     def path(self, digest: str) -> Path:
-        if not _HASH.fullmatch(digest):
-            raise LostArtifactError(f"{digest!r} is not the hash of a saved file.")
-        name = Path("files", digest[:2], f"{digest}.zst")
-        if self._fallback and not (self.root / name).exists():
-            return self._fallback / name
-        return self.root / name
+        """Where a file is: among the shared files, or still pending in some attempt's folder."""
+        shared = self._shared_path(digest)
+        if not shared.exists():
+            for root in filter(None, (self.root, self._fallback)):
+                for pending in root.glob(f"attempts/*/*/{_PENDING}/{shared.name}"):
+                    return pending
+        return shared
+
+    def keeps(self, digest: str) -> bool:
+        """Whether a file is among the shared ones, which are never deleted."""
+        return self._shared_path(digest).exists()
 
     def add(self, file: Path) -> str:
         with file.open("rb") as source:
             return self._add(source)
 
     def add_beside(self, digest: str, file: Path) -> str:
-        """Store a file in the folder that has `digest`, wherever that was found."""
-        return Artifacts(self.path(digest).parents[2]).add(file)
+        """Store a file among the shared ones that hold `digest`, wherever those were found."""
+        return Artifacts(self._shared_path(digest).parents[2]).add(file)
 
     def add_bytes(self, content: bytes) -> str:
         return self._add(io.BytesIO(content))
@@ -140,29 +164,80 @@ class Artifacts:
         """The files of a snapshot's `code`, by their paths in the code folder."""
         return {name: self.read(each) for name, each in _LISTING.validate_json(self.read(digest)).items()}
 
+    def _shared_path(self, digest: str) -> Path:
+        if not _HASH.fullmatch(digest):
+            raise LostArtifactError(f"{digest!r} is not the hash of a saved file.")
+        name = Path("files", digest[:2], f"{digest}.zst")
+        if self._fallback and not (self.root / name).exists():
+            return self._fallback / name
+        return self.root / name
+
+    def _place_of_new(self, digest: str) -> Path:
+        return self._shared_path(digest)
+
     def _add(self, source: io.BufferedReader | io.BytesIO) -> str:
         digest = hashlib.file_digest(source, "sha256").hexdigest()
-        if not self.path(digest).exists():
+        place = self._place_of_new(digest)
+        if not place.exists() and not self.keeps(digest):
             source.seek(0)
-            with replacing(self.path(digest)) as temporary, temporary.open("wb") as target:
+            with replacing(place) as temporary, temporary.open("wb") as target:
                 zstandard.ZstdCompressor(level=3).copy_stream(source, target)
         return digest
 
+    def _open(self, digest: str) -> BinaryIO:
+        for _ in range(2):  # A pending file may have been moved since it was found.
+            path = self.path(digest)
+            with suppress(FileNotFoundError):
+                return path.open("rb")
+        raise LostArtifactError(
+            f"The saved file {path} is missing. If the artifacts folder has moved, set MLEBENCH_ARTIFACTS to it."
+        )
+
     def _copy(self, digest: str, target: BinaryIO) -> None:
-        path, found = self.path(digest), hashlib.sha256()
-        try:
-            with zstandard.open(path, "rb") as source:
-                while chunk := source.read(_CHUNK):
-                    found.update(chunk)
-                    target.write(chunk)
-        except FileNotFoundError:
-            raise LostArtifactError(
-                f"The saved file {path} is missing. If the artifacts folder has moved, set MLEBENCH_ARTIFACTS to it."
-            ) from None
-        except zstandard.ZstdError:
-            pass  # Reported below, as any other damage is.
+        found = hashlib.sha256()
+        # A file that cannot be unpacked is reported below, as any other damage is.
+        with self._open(digest) as file, suppress(zstandard.ZstdError), zstandard.open(file, "rb") as source:
+            while chunk := source.read(_CHUNK):
+                found.update(chunk)
+                target.write(chunk)
         if found.hexdigest() != digest:
-            raise LostArtifactError(f"The saved file {path} is damaged. Restore it from a copy of the folder.")
+            raise LostArtifactError(f"The saved file {file.name} is damaged. Restore it from a copy of the folder.")
+
+
+class PendingFiles(Artifacts):
+    """The store as one attempt adds its submissions to it. They start in its own folder, so only it can drop them."""
+
+    def __init__(self, store: "AttemptStore") -> None:
+        super().__init__(store.artifacts.root)
+        self._folder = store.folder / _PENDING
+
+    def path(self, digest: str) -> Path:
+        pending = self._place_of_new(digest)
+        return pending if pending.exists() else self._shared_path(digest)
+
+    def sizes(self) -> dict[str, int]:
+        """The pending files by their hashes, oldest first. What a crash left half written is removed."""
+        for unfinished in self._folder.glob(".*"):
+            unfinished.unlink()
+        files = sorted(self._folder.glob("*.zst"), key=lambda file: file.stat().st_mtime)
+        return {file.stem: file.stat().st_size for file in files}
+
+    def size(self, digest: str) -> int | None:
+        """`None` if the file is not pending."""
+        pending = self._place_of_new(digest)
+        return pending.stat().st_size if pending.exists() else None
+
+    def keep(self, digest: str) -> None:
+        """Move a pending file to the shared ones."""
+        shared = self._shared_path(digest)
+        shared.parent.mkdir(parents=True, exist_ok=True)
+        self._place_of_new(digest).replace(shared)
+
+    def drop(self, digest: str) -> None:
+        self._place_of_new(digest).unlink(missing_ok=True)
+
+    def _place_of_new(self, digest: str) -> Path:
+        return self._folder / self._shared_path(digest).name
 
 
 class AttemptStore:
@@ -174,9 +249,11 @@ class AttemptStore:
         self._progress = folder / "progress.json"
         self._log = folder / "attempt-log.jsonl"
         self._result = folder / "attempt-result.json"
+        self._reserve = folder / "reserved-room"
         self._staged = ""
         self._writing = threading.Lock()
         self._lock: BinaryIO | None = None
+        self._lock_failure: OSError | None = None
 
     def has_begun(self) -> bool:
         """Whether it has a record, even a damaged one."""
@@ -198,12 +275,15 @@ class AttemptStore:
             record.snapshots = list({str(each.spent): each for each in self.entries("snapshot", Snapshot)}.values())
             record.search = list({each.number: each for each in self.entries("node", SearchNode)}.values())
             record.submission = record.snapshots[-1].submission if record.snapshots else None
+            record.dropped = dropped_files(self.file_entries())
             if not self._log.exists():
                 record.code = code_of_format_1(self.folder)
         return record
 
     def write(self, record: AttemptRecord) -> None:
         """Replace the stored record. Until it is graded, its snapshots and nodes are stored by `append`."""
+        if self._lock_failure:
+            raise self._lock_failure
         if not self._log.exists():
             write_atomically(self._log, b"".join(self._earlier_lines()))
         if record.state == "graded":
@@ -213,7 +293,7 @@ class AttemptStore:
 
     def stage(self, record: AttemptRecord) -> None:
         """The first half of `write`. Then `flush` can run in a thread, and never writes over a newer record."""
-        self._staged = record.model_dump_json(exclude={"snapshots", "search"})
+        self._staged = record.model_dump_json(exclude={"snapshots", "search", "dropped"})
 
     def flush(self) -> None:
         with self._writing:
@@ -243,12 +323,25 @@ class AttemptStore:
                 ) from error
         return found
 
+    def file_entries(self) -> dict[str, FileEntry]:
+        """The latest entry on each submission file, by its hash."""
+        return {entry.submission: entry for entry in self.entries(FILE_ENTRY, FileEntry)}
+
+    def reserve_room(self) -> None:
+        """Take up some of the disk until `free_reserve`."""
+        write_atomically(self._reserve, os.urandom(_RESERVE_BYTES))  # Some file systems would compress zeros.
+
+    def free_reserve(self) -> None:
+        self._reserve.unlink(missing_ok=True)
+
     def lock(self) -> bool:
         """Claim the attempt until `unlock`, or until this process dies. False if another process has it."""
+        self._lock_failure = None
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._lock = (self.folder / "attempt.lock").open("ab")
-        except OSError:  # A store may be another user's. No attempt starts that cannot write its record there.
+        except OSError as failure:  # A store may be another user's. It can then be read, and `write` fails.
+            self._lock_failure = failure
             return True
         if locks.take(self._lock):
             return True

@@ -7,6 +7,11 @@ from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.errors import MlebenchError
 
 
+def was_dropped(record: AttemptRecord, digest: str) -> bool:
+    """Whether the file of a snapshot or a node is no longer stored. That is never so for the attempt's result."""
+    return digest in record.dropped and digest != record.submission
+
+
 def extract_submission(record: AttemptRecord, artifacts: Artifacts, digest: str, destination: Path) -> Path:
     """Write out a saved submission, and give its path. One that has not been graded yet may need the prepared data.
 

@@ -4,12 +4,11 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from anyio.to_thread import run_sync
-
 from mlebench_inspect.attempts.failures import cause_of_refusal
 from mlebench_inspect.attempts.grading_pool import temporary_file, validate_file
 from mlebench_inspect.attempts.record import AttemptRecord
-from mlebench_inspect.attempts.store import Artifacts
+from mlebench_inspect.attempts.saving import Saver
+from mlebench_inspect.attempts.submission_files import SubmissionFiles
 from mlebench_inspect.sandboxes.workspace import Workspace
 
 VALID = "Submission is valid."
@@ -21,17 +20,17 @@ class Validity:
     message: str
     """For the agent. Nothing in it depends on the answers' values."""
     submission: str | None = None
-    """The file's hash in the artifact store, if it was kept."""
+    """The file's hash in the artifact store, if it is valid and was kept."""
 
 
 class Validator:
-    def __init__(self, workspace: Workspace, artifacts: Artifacts, record: AttemptRecord) -> None:
+    def __init__(self, workspace: Workspace, record: AttemptRecord, saver: Saver, files: SubmissionFiles) -> None:
         assert record.source
         self._workspace = workspace
-        self._artifacts = artifacts
+        self._saver = saver
+        self._files = files
         self._record = record
         self._source = record.source
-        self._verdicts: dict[str, Validity] = {}
         self.requests = f"{workspace.paths.scratch}/.validator"
         """The folder through which `validate_submission.sh` asks."""
 
@@ -50,32 +49,25 @@ class Validator:
         await self._workspace.env.exec(command, f"{int(not verdict.valid)}\n{verdict.message}\n", cwd="/")
 
     async def check(self, path: str, keep: bool = False) -> Validity:
-        """Check a file of the sandbox. With `keep`, store it too."""
-        with temporary_file() as file:
+        """Check a file of the sandbox. With `keep`, store it too if it is valid."""
+        with self._saver.copying(self._workspace), temporary_file() as file:
             copied = await self._workspace.copy_out(path, file)
             if copied.status != "copied":
-                return _verdict(copied.reason)
-            digest = await run_sync(self._artifacts.add, file) if keep else None
-            verdict = await self.check_file(file, digest)
-        if not verdict.valid:
-            self._record.count_failure(cause_of_refusal(verdict.message))
+                return _refused(copied.reason)
+            verdict = await self.check_file(file)
+            if not verdict.valid:
+                self._record.count_failure(cause_of_refusal(verdict.message))
+            elif keep:
+                digest = await self._files.add(file)
+                self._files.hold(digest)
+                return Validity(True, VALID, digest)
         return verdict
 
-    async def check_saved(self, digest: str) -> Validity:
-        with temporary_file() as file:
-            if digest not in self._verdicts:
-                await run_sync(self._artifacts.extract, digest, file)
-            return await self.check_file(file, digest)
-
-    async def check_file(self, file: Path, digest: str | None = None) -> Validity:
-        """Check a file of the host. The verdict on one that has a `digest` in the store is remembered."""
-        verdict = self._verdicts.get(digest or "") or _verdict(await validate_file(file, self._source), digest)
-        if digest:
-            self._verdicts[digest] = verdict
-        return verdict
+    async def check_file(self, file: Path) -> Validity:
+        """Check a file of the host."""
+        problem = await validate_file(file, self._source)
+        return Validity(True, VALID) if problem is None else _refused(problem)
 
 
-def _verdict(problem: str | None, digest: str | None = None) -> Validity:
-    if problem is None:
-        return Validity(True, VALID, digest)
-    return Validity(False, f"Submission is invalid. {problem}", digest)
+def _refused(problem: str | None) -> Validity:
+    return Validity(False, f"Submission is invalid. {problem}")

@@ -1,5 +1,6 @@
 """`mlebench plan`."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -16,6 +17,7 @@ from mlebench_inspect._util.terminal import text_table
 from mlebench_inspect._util.text import counted, listed
 from mlebench_inspect.attempts.budget import describe_budget
 from mlebench_inspect.attempts.conditions import Budget
+from mlebench_inspect.attempts.submission_files import BOUND_VARIABLE, storage_bound
 from mlebench_inspect.attempts.totals import Totals, days, number, projected
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.agent_data import AgentData
@@ -86,6 +88,7 @@ def command(
         ("Attempts", f"{totals.attempts:,} ({shape})"),
         ("Budget of each", describe_budget(budget)),
         *_data(names, data_dir or options.data_dir, options),
+        _saved_files(totals.attempts),
         *_machines(settings, runs, traits, on_kaggle),
         *_bounds(totals, [*filter(None, models), *map(str, limits["model_roles"].values())], on_slurm=bool(sbatch)),
     ]
@@ -134,6 +137,14 @@ def _data(names: list[str], data_dir: Path | None, options: Options) -> Iterator
         if free is not None and free < size:
             text += ", which is NOT ENOUGH"
         yield "Disk needed", text
+
+
+def _saved_files(attempts: int) -> tuple[str, str]:
+    bound = storage_bound()
+    if math.isinf(bound):
+        return "Saved submissions", f"unbounded; {BOUND_VARIABLE} bounds it"
+    sizes = f"at most {spoken_size(bound)} an attempt and {spoken_size(attempts * bound)} in all"
+    return "Saved submissions", f"{sizes}, besides results and chosen files ({BOUND_VARIABLE})"
 
 
 def _machines(

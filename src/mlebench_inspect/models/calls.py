@@ -1,5 +1,7 @@
 """The place that every model call of an attempt passes through, whichever solver, agent or bridge makes it."""
 
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from time import monotonic
 
 from inspect_ai.model import Model, ModelOutput
@@ -29,9 +31,20 @@ class ModelCalls:
         counts: The record's counts by model, which this keeps up to date.
         seed: Which seed of its run the attempt is, from 1.
         access: It is told of each model that answers or is denied.
+        around_call: Encloses each call, with its retries.
+        before_request: Called before each request. If it raises, nothing is sent.
     """
 
-    def __init__(self, counts: dict[str, CallCounts], seed: int, access: ModelAccess) -> None:
+    def __init__(
+        self,
+        counts: dict[str, CallCounts],
+        seed: int,
+        access: ModelAccess,
+        around_call: Callable[[], AbstractAsyncContextManager[None]],
+        before_request: Callable[[], None],
+    ) -> None:
+        self._around_call = around_call
+        self._before_request = before_request
         self._access = access
         self._seed = seed
         self._counts = counts
@@ -91,7 +104,11 @@ class ModelCalls:
 
     # What Inspect's models call, once `intercept` has been.
 
+    def around_call(self) -> AbstractAsyncContextManager[None]:
+        return self._around_call()
+
     async def generate(self, model: Model, send: Send, request: Request) -> Result:
+        self._before_request()
         connection = self._connection(model)
         if self._first_sent is None:
             self._first_sent = monotonic()

@@ -14,7 +14,7 @@ from typing import Any
 import anyio
 from inspect_ai.util import ExecResult, SandboxEnvironment, SandboxUnavailableError, sandbox, warn_once
 
-from mlebench_inspect.errors import SandboxError
+from mlebench_inspect.errors import SandboxDiskFullError, SandboxError
 from mlebench_inspect.sandboxes import inside
 from mlebench_inspect.sandboxes.base import SETUP_TIMEOUT, Sandbox, require
 from mlebench_inspect.sandboxes.images import recorded_name
@@ -228,7 +228,7 @@ class Workspace:
             if verdict["changed"]:
                 return Copied("changing", f"{path} changed while it was being read.", state)
             if partial.stat().st_size != state.size:
-                raise SandboxError(f"Only part of {path} reached {destination.parent}. Is the host's disk full?")
+                raise SandboxDiskFullError(f"Only part of {path} reached {destination.parent}. Is that disk full?")
             partial.replace(destination)
             return Copied("copied", state=state)
         finally:

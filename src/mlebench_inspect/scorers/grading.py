@@ -1,5 +1,6 @@
 """From what an attempt left to its graded record."""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from anyio.to_thread import run_sync
 
 from mlebench_inspect.attempts.grading_pool import grade_file, map_file_back, temporary_file
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot
+from mlebench_inspect.attempts.saving import HostDiskError, is_disk_fault
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.benchmark.checks import adopted
 from mlebench_inspect.benchmark.grade import Report
@@ -50,16 +52,23 @@ class Grader:
         """Snapshots first, since comparisons need them. What is graded before a cancellation stays graded."""
         if await self._check_data():
             return
+        dropped = self.record.dropped
         for snapshot in self.record.snapshots:
             if snapshot.submission is None:
                 snapshot.valid = False
+                continue
+            if snapshot.submission in dropped:
+                snapshot.valid = dropped[snapshot.submission].valid
+                snapshot.score = dropped[snapshot.submission].score
                 continue
             report = await self._grade(snapshot)
             if report.status != "error":
                 snapshot.valid = report.valid_submission
                 snapshot.score = report.score
         for node in self.record.search:
-            if node.submission:
+            if node.submission in dropped:
+                node.test_score = dropped[node.submission].score
+            elif node.submission:
                 report = await self._grade(node)
                 node.test_score = report.score
         self.record.notes = [note for note in self.record.notes if note != UNGRADED]
@@ -96,6 +105,8 @@ class Grader:
         if problem:
             raise MlebenchError(problem)
         await map_file_back(path, self._source, self._version)
+        if not self._artifacts.keeps(digest):  # It may yet be dropped, and then no copy must stay.
+            return digest
         assert record.reference_files is not None
         record.reference_files[digest] = await run_sync(self._artifacts.add_beside, digest, path)
         return record.reference_files[digest]
@@ -115,6 +126,9 @@ class Grader:
                     report = await grade_file(path, self._source, self._version)
                 report = replace(report, submission_path=str(self._artifacts.path(graded)))
             except (MlebenchError, OSError) as fault:
+                # A retry takes up a sample whose scorer has raised, and grades it from the store.
+                if isinstance(fault, OSError) and is_disk_fault(fault) and self.record.state != "running":
+                    raise HostDiskError.of(fault, f"{self._artifacts.root} or {tempfile.gettempdir()}") from fault
                 report = Report.of(self._prepared.competition, None, "error", error=str(fault))
                 report = replace(report, submission_exists=True)
             self._reports[digest] = report
@@ -129,4 +143,6 @@ def _error(record: AttemptRecord, report: Report) -> str | None:
         return report.error
     if record.disk_full and report.status != "graded":
         return "The sandbox's disk was full, and the attempt left no valid submission."
+    if record.lost_submission and report.status != "graded":
+        return "It was interrupted before a possible submission could be saved, and it left no valid one afterwards."
     return None

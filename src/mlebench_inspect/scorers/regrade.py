@@ -1,5 +1,6 @@
 """Grading a finished log again, from the files that its attempts saved."""
 
+import glob
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from inspect_ai.scorer import Score, ScoreEdit
 
 from mlebench_inspect._util.atomic import replacing
 from mlebench_inspect._version import __version__
+from mlebench_inspect.attempts.draws import SET_ASIDE
 from mlebench_inspect.attempts.logs import (
     RECORD_KEY,
     SCORER,
@@ -29,8 +31,9 @@ from mlebench_inspect.attempts.logs import (
     read_finished,
 )
 from mlebench_inspect.attempts.migrations import parse_record
-from mlebench_inspect.attempts.record import AttemptRecord
-from mlebench_inspect.attempts.store import Artifacts
+from mlebench_inspect.attempts.record import AttemptRecord, DroppedFile
+from mlebench_inspect.attempts.saving import HostDiskError
+from mlebench_inspect.attempts.store import Artifacts, AttemptStore, dropped_files
 from mlebench_inspect.scorers.grading import Grader
 from mlebench_inspect.scorers.medals import as_score
 from mlebench_inspect.scorers.outcome import OUTCOME, outcome_metadata, outcome_value
@@ -67,10 +70,13 @@ def _regrade_attempt(log: Path, spec: EvalSpec, before: LoggedAttempt, data_dir:
     if record is None:  # It never started, and stays an error.
         return Regraded(before, before.record)
     grader = Grader(with_data_dir(record, data_dir), log)
-    report = anyio.run(grader.grade_result)
-    if report.status == "error":
-        return Regraded(before, before.record, problem=report.error)
-    anyio.run(grader.grade_history)
+    try:
+        report = anyio.run(grader.grade_result)
+        if report.status == "error":
+            return Regraded(before, before.record, problem=report.error)
+        anyio.run(grader.grade_history)
+    except HostDiskError as fault:
+        return Regraded(before, before.record, problem=str(fault))
     score = as_score(grader.record)
     was = before.record.model_copy(update={"search": before.search()})
     if grader.failure and _ungraded(grader.record) > _ungraded(was):
@@ -93,13 +99,25 @@ def _is_counted(attempt: LoggedAttempt, score: Score) -> bool:
 def _stored_record(log: Path, spec: EvalSpec, attempt: LoggedAttempt) -> AttemptRecord | None:
     summary = attempt.summary
     sample = read_eval_log_sample(str(log), summary.id, summary.epoch, exclude_fields=TRANSCRIPT_FIELDS)
+    store = Artifacts.of_run(log, spec.task_id).attempt(spec.task_id, summary.id, summary.epoch)
     if RECORD_KEY in sample.store:
-        return parse_record(sample.store[RECORD_KEY])
+        logged = parse_record(sample.store[RECORD_KEY])
+        if logged.state != "graded":  # A later launch may have dropped files that it names.
+            logged.dropped |= _dropped_in_any_draw(store)
+        return logged
     # The eval was killed before the sample's store was written.
-    record = Artifacts.of_run(log, spec.task_id).attempt(spec.task_id, summary.id, summary.epoch).read()
+    record = store.read()
     if record and record.state == "running" and not record.run_error:
         record.run_error = summary.error or "The eval was killed."
     return record
+
+
+def _dropped_in_any_draw(store: AttemptStore) -> dict[str, DroppedFile]:
+    set_aside = store.folder.parent.glob(f"{glob.escape(store.folder.name)}{SET_ASIDE}*")
+    dropped: dict[str, DroppedFile] = {}
+    for folder in [*set_aside, store.folder]:
+        dropped |= dropped_files(AttemptStore(store.artifacts, folder).file_entries())
+    return dropped
 
 
 def _ungraded(record: AttemptRecord) -> int:

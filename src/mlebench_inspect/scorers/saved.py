@@ -10,7 +10,7 @@ from mlebench_inspect.attempts.logs import RECORD_KEY
 from mlebench_inspect.attempts.migrations import parse_record
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot
 from mlebench_inspect.attempts.store import Artifacts
-from mlebench_inspect.attempts.submissions import extract_submission
+from mlebench_inspect.attempts.submissions import extract_submission, was_dropped
 from mlebench_inspect.benchmark.prepared import Prepared, data_folder
 from mlebench_inspect.errors import MlebenchError
 
@@ -45,7 +45,7 @@ class SavedAttempt:
         return {name: content.decode(errors="replace") for name, content in files.items()}
 
     def submission(self, destination: Path, snapshot: Snapshot | None = None) -> Path | None:
-        """Write out a submission with the reference's ids. Returns `None` if there was none.
+        """Write out a submission with the reference's ids. Returns `None` if there was none, or it was dropped.
 
         Args:
             destination: The file to write.
@@ -54,6 +54,8 @@ class SavedAttempt:
         if snapshot is None and self.snapshots:
             snapshot = self.snapshots[-1]
         if snapshot is None or not snapshot.submission:
+            return None
+        if was_dropped(self.record, snapshot.submission):
             return None
         return extract_submission(self.record, self.artifacts, snapshot.submission, destination)
 

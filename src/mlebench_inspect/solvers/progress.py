@@ -3,9 +3,10 @@
 import math
 from contextlib import suppress
 
-from inspect_ai.model import ModelOutput
+from inspect_ai.model import ChatMessage, ModelOutput
 from inspect_ai.solver import TaskState
 from inspect_ai.util import LimitExceededError
+from pydantic import BaseModel
 
 from mlebench_inspect._util.durations import describe_seconds
 from mlebench_inspect._util.text import counted
@@ -14,6 +15,34 @@ from mlebench_inspect.attempts.budget import Meter, describe_budget
 
 PATIENCE = 3
 """Replies in a row with no tool call that end an attempt."""
+
+
+class _Opening(BaseModel):
+    restart_notice: str
+
+
+def as_first_told(attempt: Attempt, text: str, goes_on: bool) -> str:
+    """The instructions in `text` as they were when the solver's work began, for a solver that can take that work up.
+
+    Args:
+        attempt: The solver's.
+        text: It holds the attempt's instructions, which after a resume have a notice for solvers that start over.
+        goes_on: Whether the solver has found earlier work. Otherwise it begins now, with that notice.
+    """
+    if not attempt.restart_notice or attempt.restart_notice not in text:
+        return text
+    if not goes_on:
+        attempt.log("opening", _Opening(restart_notice=attempt.restart_notice))
+        return text
+    openings = attempt.entries("opening", _Opening)
+    return text.replace(attempt.restart_notice, openings[-1].restart_notice if openings else "")
+
+
+def restore_opening(attempt: Attempt, messages: list[ChatMessage], goes_on: bool) -> None:
+    """Apply `as_first_told` to the first messages of a conversation."""
+    for message in messages:
+        if isinstance(message.content, str):
+            message.content = as_first_told(attempt, message.content, goes_on)
 
 
 def steps_that_fit(meter: Meter) -> float:

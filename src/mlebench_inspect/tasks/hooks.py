@@ -119,10 +119,9 @@ async def _restore_checkpoint() -> None:
 
 async def after_checkpoint(state: TaskState, kind: str) -> ResumeReport:
     """The task's `on_resume`: what an agent that Inspect has restored is told."""
-    return ResumeReport(
-        message="The machine was restarted, and your processes are gone. Your submission and scripts are in place; "
-        f"other files may be older or missing. {open_attempts[state.uuid].meter.left()}"
-    )
+    attempt = open_attempts[state.uuid]
+    news = "The machine was restarted, and your processes are gone. Files may be older or missing."
+    return ResumeReport(message=" ".join([news, *attempt.restored, attempt.meter.left()]))
 
 
 async def before_checkpoint(state: TaskState) -> None:

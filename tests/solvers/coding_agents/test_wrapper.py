@@ -13,7 +13,7 @@ from mlebench_inspect._inspect.swe import codex_catalog_path
 from mlebench_inspect.solvers.traits import traits_of
 from mlebench_inspect.tasks.solver_plan import PlannedSolver, image_folder
 from tests.support.attempts import notebook, sample
-from tests.support.model_server import call, scripted_model
+from tests.support.model_server import Failure, call, scripted_model
 from tests.support.scripted_agents import solve, working
 
 
@@ -93,3 +93,12 @@ def test_the_task_builds_a_presets_image_unless_told_not_to():
 
 def test_inspect_swe_still_has_its_cache_of_catalogs():
     assert "1.2.3" in codex_catalog_path("1.2.3").name
+
+
+def test_an_agent_that_starts_over_is_told_of_its_earlier_file(tmp_path):
+    texts = []
+    script = working(call("register", path="floor.csv", score=0.5, note="A floor."), Failure())
+    model = scripted_model(lambda request: texts.append(request.text) or script(request))
+    record, _ = solve(exiting_at_a_plain_reply(), model, tmp_path, retry_on_error=1)
+    assert record.resumptions == 1
+    assert ["a copy is in place at" in text for text in texts[:3]] == [False, False, True]

@@ -1,5 +1,6 @@
 """One attempt's story as text, and its files in a folder."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,10 +10,12 @@ from mlebench_inspect._util.terminal import text_table
 from mlebench_inspect._util.text import counted, one_line, printable
 from mlebench_inspect.attempts.failures import main_cause, step_failures
 from mlebench_inspect.attempts.record import AttemptRecord, SearchNode, Snapshot, Spent
-from mlebench_inspect.attempts.submissions import extract_submission
+from mlebench_inspect.attempts.submissions import extract_submission, was_dropped
 from mlebench_inspect.reports.analysis.budgets import cost
 from mlebench_inspect.reports.analysis.story import Story, next_medal
 from mlebench_inspect.reports.runs.run import CompetitionFacts, ReportError
+
+logger = logging.getLogger(__name__)
 
 
 def story_as_text(story: Story) -> str:
@@ -38,6 +41,12 @@ def story_as_text(story: Story) -> str:
 def write_files(story: Story, folder: Path, node: int | None) -> list[str]:
     """Write `submission.csv` and `code/` into a folder that is new or empty. Returns what it wrote, in words."""
     files = story.files_of_result() if node is None else story.files_of_node(node)
+    if files.submission and was_dropped(story.record, files.submission):
+        cause = "Its submission was invalid or past the bound on storage, and has been dropped"
+        if not files.code:
+            raise ReportError(f"{cause}. There is no code to write either.")
+        logger.warning(f"{cause}.")
+        files = files._replace(submission=None)
     if not files.submission and not files.code:
         raise ReportError("There is neither a submission nor code to write.")
     written = []

@@ -21,7 +21,7 @@ from mlebench_inspect.solvers.aide.review import judged, parse_review
 from mlebench_inspect.solvers.aide.tree import Node, SearchTree
 from mlebench_inspect.solvers.arguments import require_number, require_seconds, require_whole
 from mlebench_inspect.solvers.asking import Asker, follow_up, is_reasoning_model, text_of, was_cut_off
-from mlebench_inspect.solvers.progress import conclude, steps_that_fit
+from mlebench_inspect.solvers.progress import as_first_told, conclude, steps_that_fit
 from mlebench_inspect.solvers.proposals import parse_proposal
 from mlebench_inspect.solvers.traits import solver_traits
 
@@ -77,8 +77,9 @@ def aide(
         paths = attempt.workspace.paths
         lower_is_better = attempt.competition.leaderboard.lower_is_better
         async with checkpointer() as checkpoints:
+            tree = SearchTree(attempt.entries("journal", Node), lower_is_better)
             prompts = Prompts(
-                instructions=attempt.instructions,
+                instructions=as_first_told(attempt, attempt.instructions, goes_on=len(tree) > 0),
                 description=attempt.description,
                 preview=await preview(attempt.workspace) if data_preview else "",
                 metric=attempt.prepared.competition.metric.name,
@@ -89,7 +90,7 @@ def aide(
                 timeout=min(timeout, attempt.meter.budget.seconds or timeout),
             )
             search = Search(
-                tree=SearchTree(attempt.entries("journal", Node), lower_is_better),
+                tree=tree,
                 policy=Policy(drafts, debug_probability, debug_depth),
                 prompts=prompts,
                 interpreter=Interpreter(timeout),
@@ -171,6 +172,9 @@ class Search:
         if not node.reviewed:
             node = await self._review(node)
         await self._keep(node)
+        # A reviewed node that is not the best now never will be, but one that awaits its review may have the same file.
+        if node.submission and all(each.reviewed for each in self.tree):
+            current_attempt().release_file(node.submission)
         current_attempt().meter.count_steps_to(node.number)
         transcript().info(_report(node, node.number == self._handed_in), source=f"{node.title}, {_verdict(node)}")
 

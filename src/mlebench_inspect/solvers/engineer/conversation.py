@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from mlebench_inspect.attempts.attempt import Attempt
 from mlebench_inspect.models.tokens import estimate_tokens
+from mlebench_inspect.solvers.progress import restore_opening
 
 _IMAGE_TOKENS = 1500
 
@@ -31,13 +32,15 @@ class Conversation:
     def __init__(self, attempt: Attempt, state: TaskState) -> None:
         self._attempt = attempt
         self._state = state
+        turns = attempt.entries("conversation", Turn)
+        restore_opening(attempt, state.messages, goes_on=bool(turns))
         self._start = list(state.messages)
         self.recent: list[ChatMessage] = []
         """What has been said since the last compaction."""
         self.summary = ""
         self._estimated = self.compacted_tokens = _estimate(self._start)
         self._correction = 0
-        for turn in attempt.entries("conversation", Turn):
+        for turn in turns:
             attempt.meter.count_steps_to(turn.step)
             self._take(turn)
 

@@ -9,6 +9,7 @@ import anyio
 from inspect_ai.util import SandboxUnavailableError
 
 from mlebench_inspect.attempts.attempt import Attempt
+from mlebench_inspect.attempts.saving import HostDiskError
 from mlebench_inspect.errors import SandboxError
 
 SAVE_SECONDS = 60
@@ -62,6 +63,7 @@ class Logs:
         """The files that were left out, or `None` if it failed."""
         box = self._attempt.workspace
         try:
-            return await box.pack(box.paths.logs, self.archive, MAX_BYTES, MAX_FILE_BYTES)
-        except (SandboxError, SandboxUnavailableError, OSError):
+            with self._attempt.saver.copying(box, self.archive.parent):
+                return await box.pack(box.paths.logs, self.archive, MAX_BYTES, MAX_FILE_BYTES)
+        except (SandboxError, SandboxUnavailableError, OSError, HostDiskError):  # The saver has noted the last.
             return None

@@ -10,6 +10,7 @@ from inspect_ai.log import transcript
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from mlebench_inspect._inspect.refusals import stop_before_start
+from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect._util.text import as_on_screen, clip, fenced
 from mlebench_inspect.attempts.attempt import Attempt, current_attempt
 from mlebench_inspect.attempts.grading_pool import temporary_file
@@ -121,11 +122,12 @@ async def _install(attempt: Attempt, files: bytes) -> str:
     with temporary_file("agent.tar") as archive:
         await run_sync(archive.write_bytes, files)
         await attempt.workspace.unpack(archive, attempt.workspace.paths.agent)
-    digest = await run_sync(attempt.artifacts.add_bytes, files)
     first = attempt.folder / "agent.sha256"
-    if not first.exists():
-        first.write_text(digest)
-    elif first.read_text() != digest:
+    with attempt.saver.writing():
+        digest = await run_sync(attempt.artifacts.add_bytes, files)
+        if not first.exists():
+            write_atomically(first, digest)
+    if first.read_text() != digest:
         attempt.note("The agent's files changed before the attempt was resumed.")
     return digest
 

@@ -16,7 +16,7 @@ from mlebench_inspect.solvers.mlab import prompts
 from mlebench_inspect.solvers.mlab.actions import Actions
 from mlebench_inspect.solvers.mlab.log import ResearchLog, Step
 from mlebench_inspect.solvers.mlab.replies import MalformedReplyError, Move, parse_move
-from mlebench_inspect.solvers.progress import conclude, timeout_rule
+from mlebench_inspect.solvers.progress import as_first_told, conclude, timeout_rule
 from mlebench_inspect.solvers.tools import TIMEOUT
 from mlebench_inspect.solvers.traits import solver_traits
 
@@ -59,7 +59,8 @@ def mlab(
         actions = Actions(researcher, assistant, timeout)
         log = ResearchLog(attempt, recent_steps)
         rule = timeout_rule("A script", timeout, meter)
-        opening = partial(prompts.next_step, attempt.instructions, actions.describe(), rule, log)
+        instructions = as_first_told(attempt, attempt.instructions, goes_on=bool(log.recent))
+        opening = partial(prompts.next_step, instructions, actions.describe(), rule, log)
         try:
             async with checkpointer() as checkpoints:
                 if log.recent:

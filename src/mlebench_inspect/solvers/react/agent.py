@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from mlebench_inspect.attempts.attempt import current_attempt
 from mlebench_inspect.models.failures import ModelServerError
 from mlebench_inspect.solvers.arguments import require_number, require_seconds, require_whole
-from mlebench_inspect.solvers.progress import timeout_rule
+from mlebench_inspect.solvers.progress import restore_opening, timeout_rule
 from mlebench_inspect.solvers.react.model import ReactModel
 from mlebench_inspect.solvers.tools import TIMEOUT, agent_tools
 from mlebench_inspect.solvers.traits import solver_traits
@@ -47,7 +47,9 @@ def react(steps: int = 500, timeout: float = TIMEOUT, compaction: float = 0.75) 
         # Entered here and not by the agent, whose conversation would go back to the last checkpoint.
         async with checkpointer() as checkpoints:
             turns = Turns(checkpoints)
-            state.messages.extend(turns.resume())
+            earlier = turns.resume()
+            restore_opening(attempt, state.messages, goes_on=bool(earlier))
+            state.messages.extend(earlier)
             if turns.submitted or not attempt.meter.steps_left() or checkpoints.attempt == "resume_for_scoring":
                 return state
             system = _SYSTEM.format(
@@ -109,8 +111,8 @@ class Turns:
             self.submitted = turn.submitted
             self._attempt.meter.count_steps_to(turn.step)
         if messages and not self.submitted:
-            news = "The machine was restarted. Your source files and submission are back; other files may be gone."
-            messages.append(ChatMessageUser(content=f"{news} {self._attempt.meter.left()}"))
+            news = ["The machine was restarted, and files may be gone.", *self._attempt.restored]
+            messages.append(ChatMessageUser(content=" ".join([*news, self._attempt.meter.left()])))
         return messages
 
     def start_after(self, messages: list[ChatMessage]) -> None:
