@@ -10,7 +10,7 @@ import pytest
 from mlebench_inspect.attempts.store import Artifacts, AttemptStore
 from mlebench_inspect.reports import attempts_df
 from tests.support.attempts import records
-from tests.support.interrupting import SCRIPTS, TOKEN_LIMIT, TOKENS_PER_CALL, eval_arguments, run_inspect
+from tests.support.interrupting import SCRIPTS, TOKENS_PER_CALL, eval_arguments, run_inspect
 from tests.support.model_server import ModelServer
 
 SOLVERS, SIGNALS = ("aide", "react", "stranger"), (SIGKILL, SIGTERM, SIGHUP)
@@ -27,8 +27,9 @@ TRANSITIONS = {
     "closed": (f"{ATTEMPT}.close", "after"),
 }
 QUICK = [("aide", "ended", SIGKILL), ("react", "first entry", SIGTERM), ("stranger", "solver stopped", SIGHUP)]
-RUN_SECONDS = 4
-"""About what a run takes on an idle machine."""
+COMMAND = "mlebench_inspect.sandboxes.local.provider.LocalSandbox.launch"
+COMMANDS = {"aide": 26, "react": 36, "stranger": 22}
+"""A run has at least so many in its sandbox. Unlike a time, a count is reached however fast the machine is."""
 
 
 def cases():
@@ -39,7 +40,7 @@ def cases():
         yield pytest.param(solver, trap, chance.random() < 0.5, id=title, marks=marks)
     for index in range(50):
         solver, number = chance.choice(SOLVERS), chance.choice(SIGNALS)
-        trap = (f"{ATTEMPT}.start", "before", number, chance.uniform(0.01, RUN_SECONDS))
+        trap = (COMMAND, "before", number, chance.uniform(0, 0.05), chance.randint(1, COMMANDS[solver]))
         yield pytest.param(solver, trap, chance.random() < 0.5, id=f"{solver}-random{index}", marks=pytest.mark.heavy)
 
 
@@ -54,7 +55,7 @@ def test_one_budget_and_one_result(tmp_path, solver, trap, move_first):
     with ModelServer(SCRIPTS[solver]) as server:
         environment = server.env | {"XDG_CACHE_HOME": str(cache), "XDG_DATA_HOME": str(tmp_path / "buffers")}
         code = run_inspect(eval_arguments(solver, folder), environment, trap)
-        assert code == -trap[2] or trap[3], "the signal was never sent"
+        assert code == -trap[2], "the signal was never sent"
         (log,), at_kill, calls = folder.glob("*.eval"), stored(folder), [len(server.requests)]
         for moves in (move_first, not move_first):
             if moves:
@@ -66,9 +67,6 @@ def test_one_budget_and_one_result(tmp_path, solver, trap, move_first):
 
     result = stored(folder)
     assert (result.state, calls[2]) == ("graded", calls[1]), "the second retry drew again"
-    if at_kill and at_kill.spent.tokens > TOKEN_LIMIT and not at_kill.submission:  # A run can take under a second.
-        assert (result.status, calls[1]) == ("error", calls[0])
-        return
     assert result.status == "graded"
     if at_kill and at_kill.state != "running":
         assert (calls[1], result.submission, result.spent) == (calls[0], at_kill.submission, at_kill.spent)

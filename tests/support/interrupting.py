@@ -1,5 +1,6 @@
 """Evals in processes of their own that can be killed, and scripted models that give the same reply after a retry."""
 
+import itertools
 import json
 import multiprocessing
 import os
@@ -114,7 +115,8 @@ def killed_and_resumed(folder, script, at_call, arguments, command="eval", compe
 def run_inspect(arguments, environment, trap=None):
     """Run `inspect` to its end and return its exit code. It is forked, since importing takes longer than the run.
 
-    `trap` is (function, `before` or `after`, signal, delay): the first call of that function sends the signal.
+    `trap` is (function, `before` or `after`, signal, delay), and perhaps a count: that call of the function, by
+    default the first, sends the signal.
     """
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "inspect_ai._cli.main", "mlebench_inspect._registry", "openai", "pandas"])
@@ -137,16 +139,15 @@ def _main(arguments, environment, folder, trap):
     if trap:
         _set_trap(*trap)
     inspect(arguments, standalone_mode=False)
-    os._exit(0)  # A timer may still be waiting.
+    os._exit(0)  # A timer may still be waiting, and must not count as a kill.
 
 
-def _set_trap(name, when, number, delay):
+def _set_trap(name, when, number, delay, count=1):
     owner, _, attribute = name.rpartition(".")
-    original, sprung = getattr(resolve_name(owner), attribute), []
+    original, calls = getattr(resolve_name(owner), attribute), itertools.count(1)
 
     def spring(moment):
-        if moment == when and not sprung:
-            sprung.append(True)
+        if moment == when and next(calls) == count:
             threading.Timer(delay, os.kill, (os.getpid(), number)).start() if delay else os.kill(os.getpid(), number)
 
     @wraps(original)
