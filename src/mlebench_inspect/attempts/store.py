@@ -45,7 +45,7 @@ class FileEntry(BaseModel):
     state: Literal["held", "released", "kept", "dropped"]
     """A file is `held` while the solver may still choose it."""
     size: int = 0
-    """Of a kept file, as stored."""
+    """The bytes with which a kept file counts towards the bound on storage."""
     grade: DroppedFile | None = None
 
 

@@ -96,10 +96,10 @@ class SubmissionFiles:
             with self._saver.writing():
                 digest = await run_sync(self._files.add, file)
                 size = self._files.size(digest)
-            if size is None:
-                self._note_kept(digest)
-            else:
+            if size is not None:
                 self._pending[digest] = _Pending(size)
+            elif self._state(digest) not in (None, "kept"):  # Another attempt has kept it since.
+                self._log(FileEntry(submission=digest, state="kept"))
         return digest
 
     def hold(self, digest: str) -> None:
@@ -117,11 +117,7 @@ class SubmissionFiles:
         """Keep a file for good, whatever the bound."""
         if self._is_gone(digest):
             raise MlebenchError(f"The file {digest} was released and has been dropped, so it cannot be chosen.")
-        if digest in self._pending:
-            with self._saver.writing():
-                self._files.keep(digest)
-            del self._pending[digest]
-            self._note_kept(digest)
+        self._keep(digest, counted_bytes=0)
 
     async def extract(self, digest: str, destination: Path) -> None:
         with self._saver.copying():
@@ -168,7 +164,7 @@ class SubmissionFiles:
     async def _keep_or_drop(self, digest: str, file: _Pending, is_needed: bool) -> None:
         try:
             if self._fits(file) and not await self.problem(digest):
-                self.keep(digest)
+                self._keep(digest, file.size)
             elif not is_needed:
                 await self._drop(digest, file)
         except HostDiskError:
@@ -180,6 +176,14 @@ class SubmissionFiles:
         # Grading stores a second copy of a file whose test items were shuffled.
         copies = 1 if self._record.reference_files is None else 2
         return copies * (self._kept_bytes + file.size) <= self._bound
+
+    def _keep(self, digest: str, counted_bytes: int) -> None:
+        if digest in self._pending:
+            with self._saver.writing():
+                self._files.keep(digest)
+            del self._pending[digest]
+            self._kept_bytes += counted_bytes
+            self._log(FileEntry(submission=digest, state="kept", size=counted_bytes))
 
     async def _drop(self, digest: str, file: _Pending) -> None:
         grade = await self._grade(digest)
@@ -217,13 +221,6 @@ class SubmissionFiles:
 
     def _is_gone(self, digest: str) -> bool:
         return self._state(digest) == "dropped" and digest not in self._pending
-
-    def _note_kept(self, digest: str) -> None:
-        if self._state(digest) != "kept":
-            with self._saver.writing():
-                size = self._files.path(digest).stat().st_size
-            self._log(FileEntry(submission=digest, state="kept", size=size))
-            self._kept_bytes += size
 
     def _log(self, entry: FileEntry) -> None:
         self._saver.append(FILE_ENTRY, entry)
