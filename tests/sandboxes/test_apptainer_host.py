@@ -9,6 +9,7 @@ from mlebench_inspect import prepare
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import leases
 from mlebench_inspect.sandboxes.apptainer import limits, sif
+from mlebench_inspect.sandboxes.choice import prepare_shared
 from mlebench_inspect.sandboxes.settings import SandboxSettings
 from tests.support import attempts
 from tests.support.sandboxes import open_workspace
@@ -76,6 +77,26 @@ def test_our_dockerfiles_and_the_example_become_recipes(recipes):
     assert gpu.count("/bin/sh -c '") == 5
     base = sif.ensure_sif("cpu", print).name
     assert recipes(ROOT / "sandboxes/example").startswith(f"Bootstrap: localimage\nFrom: {base}\n")
+
+
+def test_a_login_node_wants_the_tasks_image_built_and_adds_the_agents(recipes, tmp_path, monkeypatch):
+    example = ROOT / "sandboxes/example"
+    settings = SandboxSettings.from_arguments("apptainer", "cpu")
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    with pytest.raises(SandboxError, match="`mlebench image build --apptainer cpu`"):
+        prepare_shared(settings, example)
+    assert not list(tmp_path.rglob("*.sif"))
+    recipes("cpu")
+    with pytest.raises(SandboxError, match="build --apptainer --base cpu "):
+        sif.require_sif(str(example), "cpu")
+    prepare_shared(settings, example)
+    assert str(sif.require_sif(str(example), "cpu")) == sif.ensure_sif(str(example), pytest.fail).name
+
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    with pytest.raises(SandboxError, match="anyone but root"):
+        prepare_shared(settings, None)
+    with pytest.raises(SandboxError, match="local sandbox cannot build"):
+        prepare_shared(SandboxSettings.from_arguments("local"), example)
 
 
 @pytest.mark.parametrize("line", ["WORKDIR /app", "COPY --from=a /b /c", "FROM other", "ENV A b", 'RUN ["ls"]'])

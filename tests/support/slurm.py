@@ -14,6 +14,7 @@ SMALL = ["--sandbox=local", "-Tcpus=1", "-Tmemory=1", "-Tgpus=0", "-Tcheckpoints
 
 # It gives up when its script fails, so a signal that reached it as such a failure would show in the result.
 SOLVER = """
+import signal
 from pathlib import Path
 from inspect_ai.solver import solver
 from inspect_ai.util import sandbox
@@ -23,6 +24,7 @@ from mlebench_inspect import current_attempt, solver_traits
 @solver
 def waiting():
     async def solve(state, generate):
+        assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
         attempt = current_attempt()
         paths = attempt.workspace.paths
         if str(state.model) != "none/none":

@@ -4,13 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from mlebench_inspect.studies.plan import read_plan
 from mlebench_inspect.studies.slurm import cluster
 from tests.support.miniatures import FLAT, TABLE
-from tests.support.slurm import SMALL, eventually, slurm
+from tests.support.slurm import SMALL, slurm
 from tests.support.vectors import adopt_prepared
 
 pytestmark = pytest.mark.slurm
@@ -50,7 +52,7 @@ def test_the_same_command_submits_only_what_has_no_job(study, monkeypatch):
     assert [attempt.seed for attempt in study.arrays()[1].attempts] == [2, 4]
 
 
-def test_commands_at_once_and_a_kill_during_sbatch_submit_nothing_twice(study, program_on_path):
+def test_a_command_waits_for_the_sbatch_of_one_that_was_killed(study, program_on_path):
     first_call = "mkdir called 2> /dev/null && { script=$(cat); kill -9 $PPID; sleep 3; }"
     real = shutil.which("sbatch")
     program_on_path(
@@ -58,9 +60,7 @@ def test_commands_at_once_and_a_kill_during_sbatch_submit_nothing_twice(study, p
         f'[ "$1" != --test-only ] && {first_call} && {{ echo "$script" | {real} "$@"; exit; }}\nexec {real} "$@"',
     )
     command = [sys.executable, "-m", "mlebench_inspect", "run", "--slurm", "--log-dir", study.logs, *WINE, "--seeds=2"]
-    with subprocess.Popen(command) as killed:
-        eventually(lambda: killed.poll() is not None)
-    assert (killed.returncode, study.listed("%i")) == (-9, [])
+    assert (subprocess.run(command).returncode, study.listed("%i")) == (-9, [])
     assert "2 in the queue, 0 to submit" in study.run(*WINE, "--seeds=2")
     assert len(study.listed("%i")) == 2
 
@@ -135,6 +135,22 @@ def test_the_machine_that_submits_needs_no_gpu(study, program_on_path, monkeypat
     study.run(*WINE)
     assert len(study.queued()) == 1
     assert "CUDA_VISIBLE_DEVICES" not in os.environ
+
+
+def test_a_study_whose_locks_hold_only_within_a_node_is_not_begun(study, monkeypatch):
+    mount = SimpleNamespace(mountpoint=str(study.folder), opts="rw,localflock")
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: [mount])
+    assert "mounted with `localflock`" in study.run(*WINE, code=1)
+    assert (study.listed("%i"), study.logs.exists()) == ([], False)
+
+
+def test_jobs_are_submitted_while_every_node_is_out_of_service(study):
+    slurm("scontrol", "update", "NodeName=n[1-3]", "State=DRAIN", "Reason=maintenance")
+    try:
+        study.run(*WINE)
+    finally:
+        slurm("scontrol", "update", "NodeName=n[1-3]", "State=RESUME")
+    assert len(study.queued()) == 1
 
 
 KAGGLE = ["-c", TABLE, "--agent=aide", "--model=mockllm/model", "--sandbox=apptainer"]
