@@ -3,6 +3,7 @@
 Run from the checkout, as root: eval "$(.ci/slurm-up)" && python -m benchmarks.slurm
 """
 
+import logging
 import os
 import statistics
 import subprocess
@@ -55,6 +56,7 @@ if __name__ == "__main__":
         sys.exit('This is for the private cluster of .ci/slurm-up. Run eval "$(.ci/slurm-up)" first.')
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"MLEBENCH_OFFLINE": "1", "MLEBENCH_DATA_DIR": f"{folder}/data"}
+        logging.disable(logging.WARNING)  # Each copy without leaks is announced.
         make_data(Path(folder, "data"))
         baseline, first, again, arrays = [], [], [], set()
         for repeat in range(REPEATS):

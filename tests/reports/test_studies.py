@@ -86,7 +86,7 @@ def test_a_planned_run_that_has_begun_nothing_is_passed_over(mlebench, tmp_path)
     assert "No attempt has started here" in error and "lab/large + aide" in error
     MadeUpRun(tmp_path, [A]).launch(grid({A: ["gold"]}))
     assert results(tmp_path) == {A: ["gold"]}
-    assert "The planned run lab/large + aide (second) started none of its 1 attempt" in notes(tmp_path)
+    assert "The planned run lab/large + aide (second) started nothing, and is passed over" in notes(tmp_path)
 
 
 def test_a_run_whose_logs_are_gone_is_a_gap_that_the_store_can_fill(mlebench, tmp_path):
@@ -140,7 +140,7 @@ def test_a_launch_that_was_rejected_is_passed_over(mlebench, tmp_path, other):
     assert "No attempt has started here" in error and "a.eval" in error
     write_log(tmp_path / "b.eval", grid({A: ["gold"]}), **other)
     assert results(tmp_path) == {A: ["gold"]}
-    assert "The launch in a.eval started none of its 2 attempts, and is passed over." in notes(tmp_path)
+    assert "The launch in a.eval started nothing, and is passed over with its 2 attempts." in notes(tmp_path)
 
 
 def test_a_shard_that_was_rejected_is_a_gap_of_its_run(tmp_path):
@@ -200,8 +200,9 @@ def test_a_git_lfs_pointer_is_rejected_with_the_next_step(mlebench, tmp_path, na
     for given in (tmp_path, pointer):
         error = mlebench("report", given, fails=True)
         assert f"{name} is only a Git LFS pointer" in error and "`git lfs pull`" in error
-    if name == "a.eval":
-        assert "`git lfs pull`" in mlebench("regrade", pointer, fails=True)
+    command = {"a.eval": "regrade", "ours.zip": "check"}.get(name)
+    if command:
+        assert "`git lfs pull`" in mlebench(command, pointer, fails=True)
 
 
 def test_regrade_passes_over_what_crashes_have_left_in_a_study(mlebench, tmp_path):

@@ -29,6 +29,7 @@ from mlebench_inspect.attempts.logs import (
     from_metadata,
     latest_score_name,
     read_finished,
+    stored_record,
 )
 from mlebench_inspect.attempts.migrations import parse_record
 from mlebench_inspect.attempts.record import AttemptRecord, DroppedFile
@@ -105,8 +106,7 @@ def _stored_record(log: Path, spec: EvalSpec, attempt: LoggedAttempt) -> Attempt
         if logged.state != "graded":  # A later launch may have dropped files that it names.
             logged.dropped |= _dropped_in_any_draw(store)
         return logged
-    # The eval was killed before the sample's store was written.
-    record = store.read()
+    record = stored_record(log, spec, summary)
     if record and record.state == "running" and not record.run_error:
         record.run_error = summary.error or "The eval was killed."
     return record

@@ -88,11 +88,16 @@ class Request(BaseModel):
                 model_roles=settings.model_roles,
             )
 
-    def examined(self) -> "Request":
-        """With the competitions that its task has, and the versions of what they and its solver are made of."""
+    def examined(self, task: Task | None = None) -> "Request":
+        """With the competitions that its task has, and the versions of what they and its solver are made of.
+
+        Args:
+            task: Its task, if that has been made already.
+        """
         settings = self.settings
-        with refusing_bad_settings():
-            task = self._task()
+        if task is None:
+            with refusing_bad_settings():
+                task = self._task()
         sources = [DataSource(**(sample.metadata or {})["source"]) for sample in task.dataset]
         models = {settings.model, *(model for role, model in settings.models_of_roles() if role != JUDGE_ROLE)}
         inputs = {

@@ -105,7 +105,7 @@ def _note_on_idle(family: Family) -> str:
         subject = f"The planned run {planned.settings.label} ({planned.id[:6]})"
     else:
         subject = f"The launch in {family.logs[-1].name}"
-    note = f"{subject} started none of its {attempts}, and is passed over."
+    note = f"{subject} started nothing, and is passed over with its {attempts}."
     error = family.first_error()
     return f"{note} It stopped with: {one_line(error, 300)}" if error else note
 

@@ -87,7 +87,7 @@ def _results(given: list[Location], bundles: bool) -> tuple[dict[Location, float
     logs = find_logs(given)
     for file in find_files(local, (".eval", ".json", ".zip") if bundles else (".eval", ".json")):
         require_content(file)  # A pointer does not show whether its file is a result.
-        if file in logs:
+        if file in logs or file.suffix == ".eval":  # A running study may have added one since.
             continue
         if file.suffix == ".zip":
             if file in local or is_bundle(file):

@@ -57,25 +57,22 @@ def ignoring_own_gpus() -> Iterator[None]:
             os.environ["CUDA_VISIBLE_DEVICES"] = before
 
 
-def check_request(request: Request) -> None:
-    """Raise if a job of an examined request would be refused, as far as that shows without a sandbox.
+def checked(request: Request) -> Request:
+    """The request, examined. Raises if its jobs would be rejected, as far as that shows without a sandbox.
 
     It also makes whatever hundreds of jobs would otherwise wait for, such as the copies of data without leaks.
     """
+    task = request.make_task()
+    request = request.examined(task)
     settings = request.settings
     if not settings.model.startswith(_LOADED_IN_PROCESS):
         check_models(request)
-    task = request.make_task()
     assert isinstance(task.early_stopping, Scheduler)
     built = task.early_stopping.built
     if built.sandbox.sandbox == "k8s":
         raise MlebenchError("Kubernetes schedules its sandboxes itself. Leave out --slurm, or choose another sandbox.")
     solvers = solvers_of(task.solver)
-    roles = [
-        (role, str(model))
-        for role, models in (task.model_roles or {}).items()
-        for model in (models if isinstance(models, list) else [models])
-    ]
+    roles = list(settings.models_of_roles())
     require_models(settings.model, roles, solvers, built.options.audits, settings.cost_limit)
     require_data(list(built.data), task.dataset)
 
@@ -88,3 +85,4 @@ def check_request(request: Request) -> None:
     if needs_weights and anyio.run(will_lack_weights, sandbox, dockerfile, None):
         raise SandboxError(no_weights_message(sandbox, has_begun=False))
     prepare_shared(sandbox, dockerfile)
+    return request

@@ -18,7 +18,7 @@ from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.studies.plan import Plan, read_plan, store_of_study
 from mlebench_inspect.studies.request import Request
 from mlebench_inspect.studies.slurm import cluster
-from mlebench_inspect.studies.slurm.checks import check_request, ignoring_own_gpus, shared_folder
+from mlebench_inspect.studies.slurm.checks import checked, ignoring_own_gpus, shared_folder
 from mlebench_inspect.studies.slurm.cluster import SlurmError
 from mlebench_inspect.studies.slurm.job import job_script
 from mlebench_inspect.studies.slurm.options import SbatchOptions
@@ -50,9 +50,7 @@ class Submitter:
         """Add requests to the study's plan, and submit each of their attempts that is neither done nor in the queue."""
         folder = shared_folder(logs)
         with ignoring_own_gpus():
-            requests = [request.examined() for request in requests]
-            for request in requests:
-                check_request(request)
+            requests = [checked(request) for request in requests]
         try:
             self._check_jobs(requests)
             largest = cluster.largest_array()

@@ -17,6 +17,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from mlebench_inspect._util.text import printable
 from mlebench_inspect._util.validation import first_problem
 from mlebench_inspect.attempts.conditions import OWN_STEPS, STEP_LIMIT, TASK_VERSION
+from mlebench_inspect.attempts.log_files import require_content
 from mlebench_inspect.attempts.migrations import add_earlier_draws
 from mlebench_inspect.attempts.record import AttemptRecord, Draw, SearchNode, require_known_format
 from mlebench_inspect.grading.limits import MAX_SUBMISSION_BYTES
@@ -210,6 +211,7 @@ class Bundle:
     @contextmanager
     def open(cls, path: Path) -> Iterator["Bundle"]:
         try:
+            require_content(path)
             archive = zipfile.ZipFile(path)
         except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
             raise BundleError(printable(f"{path} cannot be read as a bundle ({error}). Copy it again.")) from None
