@@ -156,7 +156,7 @@ def test_reports_saved_on_windows(seeds, encoding):
         (lambda text: text.replace('"above_median": true, ', ""), "entry 1, above_median is not valid: Field required"),
         (lambda text: text.replace('"any_medal": true', '"any_medal": false'), "contradicts"),
         (lambda text: text.replace('"valid_submission": true', '"valid_submission": false'), "without a valid"),
-        (lambda text: text[:-1] + ', "mlebench_inspect": {"format": 3}}', "Upgrade"),
+        (lambda text: text[:-1] + ', "mlebench_inspect": {"format": 4}}', "Upgrade"),
     ],
 )
 def test_a_bad_report_in_a_folder_is_refused_with_its_name_and_cause(mlebench, tmp_path, spoil, cause):

@@ -26,7 +26,7 @@ from mlebench_inspect.reports.runs.run import CompetitionFacts, Outcome, ReportE
 
 INDEX = "run_group_experiments.csv"
 OUR_KEY = "mlebench_inspect"
-EXPORT_FORMAT = 2
+EXPORT_FORMAT = 3
 MAX_BYTES = 256 * 2**20
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
