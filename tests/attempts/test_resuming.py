@@ -135,7 +135,7 @@ def waiting():
             state.metadata["seconds_left"] = attempt.meter.seconds_left()
             return state
         await attempt.workspace.copy_in(attempt.prepared.answers, attempt.workspace.paths.submission)
-        while not attempt.chosen or attempt.meter.spent().seconds < 4:
+        while not attempt.chosen or attempt.meter.spent().seconds < 8:
             await anyio.sleep(0.1)
         pathlib.Path(os.environ["READY"]).touch()
         await anyio.sleep_forever()

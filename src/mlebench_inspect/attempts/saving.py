@@ -16,7 +16,7 @@ from mlebench_inspect.errors import DiskError, SandboxDiskFullError
 from mlebench_inspect.sandboxes.plain.environment import PlainSandbox
 from mlebench_inspect.sandboxes.workspace import Workspace
 
-PROGRESS_SECONDS = 3
+PROGRESS_SECONDS = 2  # With the wait for the next look and the write itself, a crash forgets less than 3 seconds.
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ESTALE)
 
 

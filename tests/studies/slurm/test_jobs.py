@@ -43,6 +43,7 @@ def test_a_requeued_job_resumes_and_a_second_draw_is_submitted_alone(study):
     (stopped,) = study.rows("interrupted")
     assert (stopped["job"]["state"], stopped["failed_steps"]) == ("PENDING", 0)
     assert "1 in the queue, 0 to submit" in study.run(*command)
+    time.sleep(2)  # Slurm fails a job that starts in the second in which its last credential was revoked.
     slurm("scontrol", "update", f"JobId={before['job']['id']}", "StartTime=now")
     study.finish()
 
