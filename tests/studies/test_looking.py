@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -79,6 +80,15 @@ def test_status_changes_nothing_and_needs_neither_inspect_nor_pandas(log):
     modules = subprocess.check_output([sys.executable, "-c", script, "status", folder], text=True).split()
     assert not {"inspect_ai", "pandas", "numpy"} & set(modules)
     assert before == [path.stat().st_mtime_ns for path in files]
+
+
+def test_status_passes_over_another_programs_study_json_but_not_a_damaged_plan(log, tmp_path):
+    logs = shutil.copytree(Path(log.location).parent, tmp_path / "logs")
+    (tmp_path / "study.json").write_text('{"name": "a search"}')
+    result = CliRunner().invoke(main, ["status", str(tmp_path), "--json"])
+    assert len(json.loads(result.output)["attempts"]) == 4
+    (tmp_path / "study.json").rename(logs / "study.json")
+    assert "logs/study.json is damaged" in CliRunner().invoke(main, ["status", str(tmp_path)]).output
 
 
 def test_a_launch_on_another_machine_is_alive_until_it_falls_silent(log):

@@ -14,7 +14,7 @@ from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect._util.reading import read_text
 from mlebench_inspect._util.validation import first_problem
 from mlebench_inspect.attempts.locks import holding
-from mlebench_inspect.attempts.log_files import Location
+from mlebench_inspect.attempts.log_files import Location, require_content
 from mlebench_inspect.attempts.store import Artifacts
 from mlebench_inspect.errors import MlebenchError
 
@@ -124,6 +124,23 @@ def read_plan(logs: Location) -> Plan | None:
         raise UnreadablePlanError(f"The plan {path} is damaged: {first_problem(error)}. {remedy}") from None
     except (ValueError, KeyError, TypeError):
         raise UnreadablePlanError(f"The plan {path} is damaged, or is not a study's plan. {remedy}") from None
+
+
+def planned_runs(folder: Location, has_logs: bool) -> list[PlannedRun]:
+    """The runs in the plan of a folder that a search has found, and that need not be a study's.
+
+    Args:
+        folder: Where the plan would lie.
+        has_logs: Whether logs lie there. With neither logs nor a store, an unreadable file is another program's.
+    """
+    try:
+        plan = read_plan(folder)
+    except UnreadablePlanError:
+        require_content(plan_path(folder))
+        if has_logs or Path(folder, "artifacts").is_dir():
+            raise
+        return []
+    return plan.runs if plan else []
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from mlebench_inspect.attempts.store import Artifacts, AttemptStore
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import medal_won
 from mlebench_inspect.studies.listing import LISTING, read_listing
-from mlebench_inspect.studies.plan import PLAN_FILE, Plan, PlannedRun, read_plan
+from mlebench_inspect.studies.plan import PLAN_FILE, PlannedRun, planned_runs
 from mlebench_inspect.studies.slurm.cluster import GLANCE_SECONDS
 from mlebench_inspect.studies.slurm.queue import Job, StudyAttempt, ask_queue
 
@@ -196,12 +196,13 @@ def _with_job(run: _StoredRun, row: AttemptStatus, job: Job) -> AttemptStatus:
 def _find_runs(logs: Path) -> dict[str, _StoredRun]:
     """By their ids. Of a run whose folder was copied, the copy that was last worked on stands."""
     found = []
+    log_files = list(local_logs([logs]))
+    with_logs = {log.parent for log in log_files}
     for file in find_files([logs], (PLAN_FILE,)) if logs.is_dir() else [logs.with_name(PLAN_FILE)]:
-        plan = read_plan(file.parent) or Plan()
-        for planned in plan.runs:
+        for planned in planned_runs(file.parent, file.parent in with_logs):
             artifacts = Artifacts.of_run(file, planned.id)
             found.append(_StoredRun(artifacts, artifacts.run_folder(planned.id), planned))
-    logged = {folder: artifacts for artifacts, folder in map(store_of_log, local_logs([logs])) if folder.is_dir()}
+    logged = {folder: artifacts for artifacts, folder in map(store_of_log, log_files) if folder.is_dir()}
     if not logs.is_dir():
         found = [run for run in found if run.folder in logged]
     planned_folders = {run.folder for run in found}

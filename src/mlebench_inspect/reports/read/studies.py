@@ -8,10 +8,10 @@ from pathlib import Path, PurePath
 from mlebench_inspect._util.text import counted, listed
 from mlebench_inspect.attempts.draws import SET_ASIDE, earlier_draws
 from mlebench_inspect.attempts.launch_files import LaunchFile, read_launches
-from mlebench_inspect.attempts.log_files import Location, find_files, require_content
+from mlebench_inspect.attempts.log_files import Location, find_files
 from mlebench_inspect.attempts.record import Draw, UnreadableRecordError
 from mlebench_inspect.attempts.store import Artifacts, AttemptStore, run_id
-from mlebench_inspect.studies.plan import PLAN_FILE, AttemptKey, PlannedRun, UnreadablePlanError, plan_path, read_plan
+from mlebench_inspect.studies.plan import PLAN_FILE, AttemptKey, PlannedRun, planned_runs
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def find_studies(given: Sequence[Location], logs: Iterable[Location]) -> dict[st
     whole = _whole_folders(given, with_logs)
     runs: dict[str, StudyRun] = {}
     for folder in sorted(whole | with_logs, key=str):
-        for planned in _planned_in(folder, has_logs=folder in with_logs):
+        for planned in planned_runs(folder, has_logs=folder in with_logs):
             run = runs.setdefault(planned.id, StudyRun(planned, [], is_whole=False))
             run.planned.additions += [each for each in planned.additions if each not in run.planned.additions]
             run.folders.append(folder)
@@ -111,17 +111,6 @@ def _whole_folders(given: Sequence[Location], with_logs: set[Location]) -> set[L
     for url in (place.rstrip("/") for place in given if isinstance(place, str)):
         folders.update(folder for folder in with_logs if f"{folder}/".startswith(f"{url}/"))
     return folders
-
-
-def _planned_in(folder: Location, has_logs: bool) -> list[PlannedRun]:
-    try:
-        plan = read_plan(folder)
-    except UnreadablePlanError:
-        require_content(plan_path(folder))
-        if has_logs or Path(folder, "artifacts").is_dir():
-            raise
-        return []  # Another program's file of that name.
-    return plan.runs if plan else []
 
 
 def _folder_of(log: Location) -> Location:
