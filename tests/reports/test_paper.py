@@ -113,6 +113,7 @@ def test_the_latex_compiles_alone_and_in_a_paper(mlebench, logs, tmp_path, comma
 def bucket(monkeypatch):
     import boto3
     from moto.server import ThreadedMotoServer
+    from s3fs import S3FileSystem
 
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
@@ -122,6 +123,7 @@ def bucket(monkeypatch):
         monkeypatch.setenv(f"AWS_{name}", value)
     yield boto3.resource("s3").create_bucket(Bucket="lab")
     server.stop()
+    S3FileSystem.clear_instance_cache()  # Its clients keep this server's port.
 
 
 @pytest.mark.heavy
@@ -135,3 +137,18 @@ def test_logs_on_s3_give_the_same_report(mlebench, logs, bucket):
     assert set(attempts_df("s3://lab/logs/two").source) == {"s3://lab/logs/two/b.eval"}
     for absent in ("s3://lab/other", "s3://lab/logs/one/b.eval", "s3://nobody/logs", "what://lab/logs"):
         assert absent in mlebench("report", absent, fails=True)
+
+
+@pytest.mark.heavy
+def test_a_study_with_its_logs_on_s3_is_amended_and_drawn_again(mlebench, bucket, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study = "s3://lab/study"
+    run = ["run", "-c", "practice-wine", "--agent=baseline", "--sandbox=local", "--display=none", f"--log-dir={study}"]
+    mlebench(*run)
+    mlebench(*run, "--seeds=2")
+    mlebench("redo", study, "practice-wine", "--seed=1", "--reason=A bad disk.")
+    assert "It was set aside" in mlebench("report", study, fails=True)
+    mlebench(*run)
+    assert list(attempts_df(study)["status"]) == ["graded", "graded"]
+    assert "A bad disk." in mlebench("report", study)
+    assert len(list(bucket.objects.all())) == 3

@@ -91,6 +91,13 @@ def test_status_passes_over_another_programs_study_json_but_not_a_damaged_plan(l
     assert "logs/study.json is damaged" in CliRunner().invoke(main, ["status", str(tmp_path)]).output
 
 
+@pytest.mark.parametrize("command", ["status", "regrade", "audit"])
+def test_a_command_that_needs_local_logs_does_not_call_a_url_missing(command):
+    result = CliRunner().invoke(main, [command, "memory://logs"])
+    assert result.exit_code == 2
+    assert "memory://logs is a URL" in result.output
+
+
 def test_a_launch_on_another_machine_is_alive_until_it_falls_silent(log):
     (path,) = Path(log.location).parent.glob("artifacts/attempts/*/launch-*.json")
     other = path.with_name("launch-other.json")

@@ -9,6 +9,7 @@ from inspect_ai.model import Model, get_model
 from mlebench_inspect._inspect.refusals import INSPECT_REFUSAL, plain_text
 from mlebench_inspect._util.text import printable
 from mlebench_inspect.attempts.logs import LoggedRun
+from mlebench_inspect.cli.local_path import LocalPath
 from mlebench_inspect.cli.log_paths import work_on_logs
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.scorers.audits.choice import choose_audits
@@ -20,7 +21,7 @@ _QUOTED_LINES = 6
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", nargs=-1, required=True, type=LocalPath())
 @click.option("--judge", metavar="MODEL", help="The model for rule_breaking, which is left out without one.")
 @click.option("--notebooks", type=_FOLDER, help="Compare with this folder's notebooks. Default: Kaggle's popular ones.")
 @click.option("--only", multiple=True, type=click.Choice(AUDITS), help="Run just this audit. May be several.")

@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 
 from mlebench_inspect.cli.attempt_table import print_attempts
+from mlebench_inspect.cli.local_path import LocalPath
 from mlebench_inspect.cli.log_paths import work_on_logs
 from mlebench_inspect.scorers.regrade import regrade
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", nargs=-1, required=True, type=LocalPath())
 @click.option(
     "--data-dir",
     type=click.Path(exists=True, file_okay=False),

@@ -11,6 +11,7 @@ import click
 from mlebench_inspect._util.durations import describe_seconds
 from mlebench_inspect._util.terminal import text_table
 from mlebench_inspect._util.text import one_line, printable
+from mlebench_inspect.cli.local_path import LocalPath
 from mlebench_inspect.studies.status import STATUS_FORMAT, AttemptStatus, Status, read_status
 
 WATCH_SECONDS = 10
@@ -19,7 +20,7 @@ _HEADINGS += ["best validation", "valid file", "idle", "result"]
 
 
 @click.command("status")
-@click.argument("logs", type=click.Path(exists=True, path_type=Path), default="logs", envvar="INSPECT_LOG_DIR")
+@click.argument("logs", type=LocalPath(), default="logs", envvar="INSPECT_LOG_DIR")
 @click.option("--watch", is_flag=True, help=f"Show it every {WATCH_SECONDS} seconds, until nothing runs or waits.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON; with --watch, one line each time.")
 def command(logs: Path, watch: bool, as_json: bool) -> None:
