@@ -10,6 +10,7 @@ from pathlib import Path
 import anyio
 import inspect_ai
 import pytest
+from inspect_ai._eval.task.run import eval_log_sample_source
 from inspect_ai._util.registry import registry_lookup
 from inspect_ai.dataset import Sample
 from inspect_ai.event import ErrorEvent, SpanBeginEvent
@@ -64,6 +65,14 @@ def _has_no_solvers(kind, name):
     return None if (kind, name) == ("solver", "generate") else registry_lookup(kind, name)
 
 
+def _reuses_no_sample(*arguments, **options):
+    async def classify(id, epoch, sample):
+        return None
+
+    source = eval_log_sample_source(*arguments, **options)
+    return source._replace(seed=source.seed._replace(classify=classify))
+
+
 def _unreadable_version(version):
     raise ValueError("Not a version.")
 
@@ -80,7 +89,7 @@ CHANGES = [
     ("what it keeps of a running eval", "inspect_ai._control.eval_state.EvalState.__dataclass_fields__", {}),
     ("where it keeps the running sample", "inspect_ai.log._samples.ActiveSample", trials.Dependency),
     ("how task_with changes a task", "inspect_ai.task_with", lambda task, **changes: task),
-    ("how a task goes on from an earlier log", "inspect_ai._eval.task.run.is_reusable_sample", lambda sample: False),
+    ("how a task goes on from an earlier log", "inspect_ai._eval.loader.eval_log_sample_source", _reuses_no_sample),
     ("its flags for a solver", "inspect_ai._cli.eval.eval_command.params", []),
     ("the arguments of `inspect score`", "inspect_ai._cli.score.score_command.params", []),
     ("how it registers a solver", "inspect_ai._util.registry.registry_lookup", _has_no_solvers),

@@ -151,4 +151,4 @@ def test_a_study_with_its_logs_on_s3_is_amended_and_drawn_again(mlebench, bucket
     mlebench(*run)
     assert list(attempts_df(study)["status"]) == ["graded", "graded"]
     assert "A bad disk." in mlebench("report", study)
-    assert len(list(bucket.objects.all())) == 3
+    assert len(list(bucket.objects.filter(Prefix="study/"))) == 3
