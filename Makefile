@@ -101,7 +101,8 @@ test-familiarity: $(READY)
 # Kills Inspect at every transition of an attempt and at 50 random moments, and retries.
 .PHONY: test-kills
 test-kills: $(READY)
-	$(BIN)/pytest -m heavy tests/attempts/test_kills.py tests/attempts/test_host_disk.py
+	$(BIN)/pytest -m heavy tests/attempts/test_kills.py tests/attempts/test_host_disk.py \
+		tests/attempts/test_resuming.py tests/solvers/test_resuming.py tests/benchmark/test_prepare_faults.py
 
 # The tests of attempts and budgets on the oldest Inspect that pyproject.toml allows.
 .PHONY: test-oldest-inspect

@@ -40,7 +40,7 @@ needs_restic = pytest.mark.skipif(
 
 
 @needs_restic
-@pytest.mark.parametrize("sandbox", ["local", pytest.param("docker", marks=pytest.mark.docker)])
+@pytest.mark.parametrize("sandbox", ["local", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.heavy])])
 def test_the_newest_copy_of_everything_wins_over_a_checkpoint_each_time(tmp_path, sandbox):
     seen = []
 

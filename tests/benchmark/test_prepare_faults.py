@@ -63,7 +63,9 @@ def assert_whole(data_dir, competition):
     assert not found.adopted
 
 
-@pytest.mark.parametrize("repairing", [False, True], ids=["first time", "repair"])
+@pytest.mark.parametrize(
+    "repairing", [False, pytest.param(True, marks=pytest.mark.heavy)], ids=["first time", "repair"]
+)
 def test_after_kill_9_nothing_counts_as_prepared_that_is_not(kaggle, tmp_path, repairing):
     killer = [sys.executable, "-c", KILLER, NESTED]
     with subprocess.Popen(killer, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:

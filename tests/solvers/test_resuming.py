@@ -27,6 +27,7 @@ def test_aide_loses_no_node_no_submission_and_no_spending(tmp_path):
     assert sum("interruption" in name for name in spans) == (2 if CHECKPOINTS else 4)
 
 
+@pytest.mark.heavy
 @pytest.mark.docker
 def test_react_goes_on_with_its_conversation_and_its_files_in_an_eval_set(tmp_path):
     def script(request):

@@ -1,5 +1,6 @@
 """Evals in processes of their own that can be killed, and scripted models that give the same reply after a retry."""
 
+import gc
 import itertools
 import json
 import multiprocessing
@@ -26,6 +27,8 @@ TOKENS_PER_CALL = 120
 TOKEN_LIMIT = 5 * TOKENS_PER_CALL + 1
 """So that every solver makes six calls."""
 COPY_SAMPLE = "cp ../data/sample_submission.csv ../submission/submission.csv"
+SLOW_IMPORTS = ["inspect_ai._cli.main", "mlebench_inspect._registry", "inspect_swe", "anthropic", "openai", "pandas"]
+"""What every eval loads, whichever model it has."""
 
 
 def _aide(request):
@@ -86,13 +89,12 @@ def killed_and_resumed(folder, script, at_call, arguments, command="eval", compe
         files = list(folder.glob("artifacts/attempts/*/*/progress.json"))
         return json.loads(files[0].read_bytes())["spent"]
 
-    inspect, common = [sys.executable, "-m", "inspect_ai"], ["--log-dir", str(folder), "--display", "none"]
+    common = ["--log-dir", str(folder), "--display", "none"]
     task = "mlebench_inspect/practice" if competition == COMPETITION else "mlebench_inspect/lite"
-    start = [*inspect, command, task, "--model", "openai/gpt-4o", "--token-limit", "100000"]
+    start = [command, task, "--model", "openai/gpt-4o", "--token-limit", "100000"]
     start += ["-T", f"competitions={competition}", "-T", "cpus=1", "-T", "memory=1", *common, *arguments]
     with ModelServer(answer) as server:
-        environment = {**os.environ, **server.env}
-        with subprocess.Popen(start, env=environment) as first:
+        with subprocess.Popen([sys.executable, "-m", "inspect_ai", *start], env=os.environ | server.env) as first:
             try:
                 wait_until(lambda: reached.is_set() or first.poll() is not None, 900)
                 assert reached.is_set()
@@ -101,8 +103,8 @@ def killed_and_resumed(folder, script, at_call, arguments, command="eval", compe
                 first.kill()
         killed.set()
         seconds_before, (log,) = spent()["seconds"], folder.glob("*.eval")
-        again = start if command == "eval-set" else [*inspect, "eval-retry", str(log), *common]
-        subprocess.run(again, env=environment, check=True, timeout=900)
+        again = start if command == "eval-set" else ["eval-retry", str(log), *common]
+        assert run_inspect(again, server.env) == 0
 
     log = max(folder.glob("*.eval"), key=lambda path: path.stat().st_mtime)
     (record,) = records(log)
@@ -119,11 +121,11 @@ def run_inspect(arguments, environment, trap=None):
     default the first, sends the signal.
     """
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "inspect_ai._cli.main", "mlebench_inspect._registry", "openai", "pandas"])
+    context.set_forkserver_preload([__name__, *SLOW_IMPORTS])
     process = context.Process(target=_main, args=(arguments, os.environ | environment, str(Path.cwd()), trap))
     process.start()
     try:
-        process.join(600)
+        process.join(900)
         return process.exitcode
     finally:
         process.kill()
@@ -132,6 +134,7 @@ def run_inspect(arguments, environment, trap=None):
 def _main(arguments, environment, folder, trap):
     from inspect_ai._cli.main import inspect
 
+    gc.freeze()  # A collection would copy every page of the parent.
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)
