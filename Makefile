@@ -98,7 +98,7 @@ test-familiarity: $(READY)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[familiarity]'
 	$(BIN)/pytest -m heavy tests/tasks/test_familiarity.py
 
-# Kills Inspect at every transition of an attempt and at 50 random moments, and retries.
+# Kills Inspect at every transition of an attempt and at 50 random moments, and retries. Also the slower cases of resuming.
 .PHONY: test-kills
 test-kills: $(READY)
 	$(BIN)/pytest -m heavy tests/attempts/test_kills.py tests/attempts/test_host_disk.py \

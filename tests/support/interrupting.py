@@ -89,12 +89,13 @@ def killed_and_resumed(folder, script, at_call, arguments, command="eval", compe
         files = list(folder.glob("artifacts/attempts/*/*/progress.json"))
         return json.loads(files[0].read_bytes())["spent"]
 
-    common = ["--log-dir", str(folder), "--display", "none"]
+    inspect, common = [sys.executable, "-m", "inspect_ai"], ["--log-dir", str(folder), "--display", "none"]
     task = "mlebench_inspect/practice" if competition == COMPETITION else "mlebench_inspect/lite"
-    start = [command, task, "--model", "openai/gpt-4o", "--token-limit", "100000"]
+    start = [*inspect, command, task, "--model", "openai/gpt-4o", "--token-limit", "100000"]
     start += ["-T", f"competitions={competition}", "-T", "cpus=1", "-T", "memory=1", *common, *arguments]
     with ModelServer(answer) as server:
-        with subprocess.Popen([sys.executable, "-m", "inspect_ai", *start], env=os.environ | server.env) as first:
+        environment = {**os.environ, **server.env}
+        with subprocess.Popen(start, env=environment) as first:
             try:
                 wait_until(lambda: reached.is_set() or first.poll() is not None, 900)
                 assert reached.is_set()
@@ -103,8 +104,9 @@ def killed_and_resumed(folder, script, at_call, arguments, command="eval", compe
                 first.kill()
         killed.set()
         seconds_before, (log,) = spent()["seconds"], folder.glob("*.eval")
-        again = start if command == "eval-set" else ["eval-retry", str(log), *common]
-        assert run_inspect(again, server.env) == 0
+        again = start if command == "eval-set" else [*inspect, "eval-retry", str(log), *common]
+        # Not forked: a user's retry has to find our tasks and solvers with nothing imported.
+        subprocess.run(again, env=environment, check=True, timeout=900)
 
     log = max(folder.glob("*.eval"), key=lambda path: path.stat().st_mtime)
     (record,) = records(log)
@@ -125,7 +127,7 @@ def run_inspect(arguments, environment, trap=None):
     process = context.Process(target=_main, args=(arguments, os.environ | environment, str(Path.cwd()), trap))
     process.start()
     try:
-        process.join(900)
+        process.join(600)
         return process.exitcode
     finally:
         process.kill()
@@ -141,8 +143,8 @@ def _main(arguments, environment, folder, trap):
     signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup it would be ignored.
     if trap:
         _set_trap(*trap)
-    inspect(arguments, standalone_mode=False)
-    os._exit(0)  # A timer may still be waiting, and must not count as a kill.
+    code = inspect(arguments, standalone_mode=False)
+    os._exit(code or 0)  # A timer may still be waiting, and must not count as a kill.
 
 
 def _set_trap(name, when, number, delay, count=1):
