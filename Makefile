@@ -6,7 +6,7 @@ LOWEST_VENV ?= $(VENV)/lowest
 PYTEST_ARGS ?= -n 2 --dist loadfile
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: install demo test lint test-scale
+.PHONY: install demo docs test lint test-scale
 
 install: $(READY)
 
@@ -18,6 +18,9 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	$(BIN)/mlebench run --split practice --agent baseline --sandbox local --display none
+
+docs: $(READY)
+	$(BIN)/python -m scripts.reference
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 ROOT = Path(__file__).parents[1]
-FILES = ("README.md", "*/README.md", "docs/*.md", "tasks/*.yaml", "sandboxes/**/*.yaml", "benchmarks/*.py")
+FILES = ("README.md", "*/README.md", "docs/*.md", "tasks/*.yaml", "sandboxes/**/*.yaml", "perf/*.py")
 FILES += ("examples/**/*.md", "examples/**/*.py", "src/**/*.py", "src/**/*.yaml")
 LISTS = {"openai": "openai.yml", "anthropic": "anthropic.yml", "google": "gdm.yml"}
 NAME = re.compile(r"\b(?:openai/(?:gpt-\w|o\d)|anthropic/claude-\w|google/gemini-\w)(?:[\w.-]*\w)?")

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.coverage` runs these simulations over every number of seeds, with more trials."""
+"""`python -m perf.coverage` runs these simulations over every number of seeds, with more trials."""
 
 import numpy as np
 import pytest

@@ -1,22 +1,18 @@
-"""Write docs/competitions.md from the competition modules."""
+"""Every competition, with its known issues."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.catalog import split
 from mlebench_inspect.competitions.definition import KnownIssue
+from scripts.reference.markdown import table
 
-PAGE = Path(__file__).parents[1] / "docs" / "competitions.md"
 INTRODUCTION = """\
 # Competitions
 
-<!-- Written by scripts/competitions_page.py. Edit the competition's module and run it again. -->
-
-Every competition with its known issues. Leaks marked *hidden* are [kept from the agent](data.md#what-the-agent-sees)
+Every competition with its known issues. Leaks marked *hidden* are [kept from the agent](../data.md#what-the-agent-sees)
 by default. The default edition keeps the other issues, so that its scores are the reference's, and the
-[sealed edition](sealed.md) is free of those marked *fixed*. `mlebench list --issues` prints the same.
+[sealed edition](../fidelity.md#the-sealed-edition) is free of those marked *fixed*. `mlebench list --issues` prints the same.
 The issues are model-labelled, from the reference's behaviour and the linked sources. Few have been measured
 on the real data.
 
@@ -52,9 +48,8 @@ def _issue(issue: KnownIssue) -> str:
 
 
 def _section(name: str) -> Iterator[str]:
-    yield f"\n## {name.capitalize()}\n"
-    yield "| competition | category | download | metric | version | known issues |"
-    yield "| --- | --- | --- | --- | --- | --- |"
+    yield f"## {name.capitalize()}"
+    rows = []
     for each in map(catalog.competition, sorted(split(name), key=str.lower)):
         issues = list(map(_issue, each.known_issues))
         if each.hiding:
@@ -69,13 +64,11 @@ def _section(name: str) -> Iterator[str]:
             str(each.version),
             "<br>".join(issues),
         ]
-        yield f"| {' | '.join(cells)} |"
+        rows.append(cells)
+    yield table(["competition", "category", "download", "metric", "version", "known issues"], rows)
 
 
-def page() -> str:
-    lines = (line for name in ("lite", "medium", "high", "dev", "practice") for line in _section(name))
-    return INTRODUCTION + "\n".join(lines) + "\n"
-
-
-if __name__ == "__main__":
-    write_atomically(PAGE, page())
+def page() -> Iterator[str]:
+    yield INTRODUCTION.strip()
+    for name in ("lite", "medium", "high", "dev", "practice"):
+        yield from _section(name)

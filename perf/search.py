@@ -2,7 +2,7 @@
 
 The scripted model answers at once and its scripts do next to nothing, so all the time is ours and Inspect's. Plans,
 scripts and output have a realistic length, a third of the nodes fail, and no two files are alike.
-Run: python benchmarks/search.py [--steps 500] [--sandbox local]
+Run: python perf/search.py [--steps 500] [--sandbox local]
 """
 
 import argparse

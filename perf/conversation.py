@@ -2,7 +2,7 @@
 
 The scripted model answers at once and its commands do next to nothing, so all the time is ours and Inspect's. Replies,
 scripts and output have a realistic length. In every 50 turns it registers a new file and rewrites its notes.
-Run: python benchmarks/conversation.py [--turns 3000] [--sandbox local]
+Run: python perf/conversation.py [--turns 3000] [--sandbox local]
 """
 
 import argparse

@@ -1,9 +1,9 @@
 """Time and peak memory of grading, whole process, against a process that reads the same files with pandas.
 
-python benchmarks/grading.py                     one file of each competition: with an empty cache, and then again
-python benchmarks/grading.py --batch             ten files in one `mlebench grade`, starting with an empty cache
-python benchmarks/grading.py hubmap AI4Code      those whose ids contain one of these words
-python benchmarks/grading.py --data-dir FOLDER   with spooky's real answers, prepared in FOLDER
+python perf/grading.py                     one file of each competition: with an empty cache, and then again
+python perf/grading.py --batch             ten files in one `mlebench grade`, starting with an empty cache
+python perf/grading.py hubmap AI4Code      those whose ids contain one of these words
+python perf/grading.py --data-dir FOLDER   with spooky's real answers, prepared in FOLDER
 """
 
 import argparse

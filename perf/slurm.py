@@ -1,6 +1,6 @@
 """`mlebench run --slurm` on 675 attempts, against one `sbatch` for each. All the jobs are held, and then cancelled.
 
-Run from the checkout, as root: eval "$(.ci/slurm-up)" && python -m benchmarks.slurm
+Run from the checkout, as root: eval "$(.ci/slurm-up)" && python -m perf.slurm
 """
 
 import logging

@@ -1,7 +1,7 @@
 """The harness's own cost for each attempt, against Inspect starting and stopping the same sandbox.
 
 The solver only copies the sample submission, so what is left is ours: checks, instructions, the watcher, a
-validation, the final snapshot and grading. Run: python benchmarks/attempt.py [--sandbox local] [--attempts N]
+validation, the final snapshot and grading. Run: python perf/attempt.py [--sandbox local] [--attempts N]
 """
 
 import argparse

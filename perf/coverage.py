@@ -1,6 +1,6 @@
 """How often the intervals of `mlebench compare` hold their truths, and whether `plan --detect` reaches its power.
 
-Run from the checkout: python -m benchmarks.coverage [GRADING_REPORTS]
+Run from the checkout: python -m perf.coverage [GRADING_REPORTS]
 
 With a folder of grading reports of one run on all 75, its seeds are resampled too.
 """

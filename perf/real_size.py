@@ -1,7 +1,7 @@
 """Peak memory of `mlebench prepare` on synthetic downloads with the real number of rows, records or files.
 
-    python benchmarks/real_size.py            all five; needs 25 GB of disk
-    python benchmarks/real_size.py taxi bms   those whose ids contain one of these words
+    python perf/real_size.py            all five; needs 25 GB of disk
+    python perf/real_size.py taxi bms   those whose ids contain one of these words
 
 Images and articles are shorter than the real ones. Time is set against `unzip -t`, which only reads the archive.
 """

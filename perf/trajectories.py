@@ -1,6 +1,6 @@
 """`mlebench export --trajectories` on made-up attempts, and on ten times as many.
 
-Run from the checkout: python -m benchmarks.trajectories [--attempts N] [--per-log N]
+Run from the checkout: python -m perf.trajectories [--attempts N] [--per-log N]
 """
 
 import argparse
@@ -9,7 +9,7 @@ import random
 import tempfile
 from pathlib import Path
 
-from benchmarks.reports import measure
+from perf.reports import measure
 
 COMPETITION = "spaceship-titanic"
 MOST_TIME, MOST_MEMORY = 12, 1.2

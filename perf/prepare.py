@@ -1,8 +1,8 @@
 """Time, peak disk and peak memory of `mlebench prepare`, whole process, against `unzip -q` of the same archive.
 
-    python benchmarks/prepare.py             20,000 incompressible files of 28 KB, flat and nested
-    python benchmarks/prepare.py --scaling   20,000 and 200,000 files of 2 KB
-    python benchmarks/prepare.py --hiding    25,000 photos of 23 KB, against the same command with no hiding
+    python perf/prepare.py             20,000 incompressible files of 28 KB, flat and nested
+    python perf/prepare.py --scaling   20,000 and 200,000 files of 2 KB
+    python perf/prepare.py --hiding    25,000 photos of 23 KB, against the same command with no hiding
 
 Nearly every file is one that must be written out. In Kaggle's real archives a fifth to a third are left unread.
 """

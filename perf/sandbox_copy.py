@@ -1,7 +1,7 @@
 """Times moving files between the host and a container, against `docker cp` of the same files.
 
-python benchmarks/sandbox_copy.py out [MiB]    # a submission out of our Docker sandbox; 2048, the limit, by default
-python benchmarks/sandbox_copy.py in [FILES]   # files of 28 KB in through Inspect's own Docker provider; 20000
+python perf/sandbox_copy.py out [MiB]    # a submission out of our Docker sandbox; 2048, the limit, by default
+python perf/sandbox_copy.py in [FILES]   # files of 28 KB in through Inspect's own Docker provider; 20000
 """
 
 import os

@@ -2,7 +2,7 @@
 
 The scripted model takes a fixed time for each reply. The baseline is the same call in an attempt that has named its
 submission, where nothing is checked.
-Run: python benchmarks/model_calls.py [--sandbox local] [--calls 20] [--reply-seconds 1]
+Run: python perf/model_calls.py [--sandbox local] [--calls 20] [--reply-seconds 1]
 """
 
 import argparse

@@ -3,7 +3,7 @@
 The maker's real client talks to a loopback server that applies the published rules of the cache on a simulated
 clock. The model is scripted, and its scripts really run. The description, plans, scripts and output have a realistic
 length, and a third of the scripts fail. With caching off, every token of the same requests has the plain price.
-Run: python -m benchmarks.cost [--maker openai] [--solver aide] [--minutes 10] [--steps 100]
+Run: python -m perf.cost [--maker openai] [--solver aide] [--minutes 10] [--steps 100]
 """
 
 import argparse

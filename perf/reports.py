@@ -1,6 +1,6 @@
 """`mlebench report` on 1,200 made-up attempts with long transcripts, against reading those logs with Inspect.
 
-Run from the checkout: python -m benchmarks.reports [--keep FOLDER]
+Run from the checkout: python -m perf.reports [--keep FOLDER]
 """
 
 import argparse
