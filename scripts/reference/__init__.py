@@ -1,4 +1,4 @@
-"""The pages of docs/reference, written from the code. `make docs` writes them, and a test fails if one is not current."""
+"""The pages of docs/reference, written from the code. `make docs` writes them, and a test checks them."""
 
 from pathlib import Path
 

@@ -35,7 +35,7 @@ _SCORERS = (mlebench_inspect.medals, rule_breaking, leak_use, plagiarism)
 # What functions return, each with the members that are for users. A member that is listed here is a promise.
 _RETURNED = {
     Attempt: "meter prepared workspace restart_notice validate choose put_back snapshot add_node note log entries",
-    Meter: "",
+    Meter: "budget spent limit_steps count_steps_to remaining exhausted left",
     Workspace: "env paths run copy_in copy_out",
     SavedAttempt: "snapshots search prepared code submission",
     Report: "",

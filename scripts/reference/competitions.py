@@ -12,7 +12,8 @@ INTRODUCTION = """\
 
 Every competition with its known issues. Leaks marked *hidden* are [kept from the agent](../data.md#what-the-agent-sees)
 by default. The default edition keeps the other issues, so that its scores are the reference's, and the
-[sealed edition](../fidelity.md#the-sealed-edition) is free of those marked *fixed*. `mlebench list --issues` prints the same.
+[sealed edition](../fidelity.md#the-sealed-edition) is free of those marked *fixed*.
+`mlebench list --issues` prints the same.
 The issues are model-labelled, from the reference's behaviour and the linked sources. Few have been measured
 on the real data.
 
