@@ -1,4 +1,21 @@
-"""What every download follows: the offline switch, backing off, rate limits, and where a partial file lies."""
+"""What every download follows: the offline switch, backing off, rate limits, and where a partial file lies.
+
+### Failed downloads and rate limits
+
+- After an HTTP 408 or 5xx, a cut connection or two minutes of silence, a request to Kaggle is tried up to 7 times. The
+  waits double and obey `Retry-After`, and the count starts again whenever the download advances.
+- After an HTTP 429, a command waits as long as `Retry-After` says, or else one minute, and tries once more.
+- After a second 429, or a `Retry-After` of over ten minutes, the process sends that host nothing until the stated time,
+  or else for half an hour. Kaggle does not publish its limits, but a user reports that the one on downloads outlasts
+  half an hour while listings still work (github.com/Kaggle/kaggle-cli/issues/931).
+
+While a host is paused:
+
+- `prepare` goes on with the competitions that need no download from Kaggle. If the host is GitHub or a mirror, it still
+  downloads and prepares the data. What it leaves undone, descriptions included, makes the exit code 1.
+- `audit` compares the notebooks that are at hand, and its verdict counts those that are not.
+- `published pull` and `medal-table --kaggle` exit. A leaderboard is then read again from its first page.
+"""
 
 import logging
 import random
@@ -17,6 +34,10 @@ from mlebench_inspect.errors import DownloadError
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
+OFFLINE_VARIABLE = "MLEBENCH_OFFLINE"
+"""Any value but `0`, `false`, `no` and `off` forbids requests to Kaggle, and downloads of descriptions, published
+results, data sets, pretrained weights, restic and named images. Building an image still fetches its base and its
+packages. Calls to models and the sandbox's network are not affected."""
 FIRST_WAIT_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 600.0
 RATE_LIMIT_WAIT_SECONDS = 60.0
@@ -27,8 +48,8 @@ _LONGEST_PAUSE_SECONDS = 7 * 86400.0
 
 
 def offline() -> bool:
-    """Whether `MLEBENCH_OFFLINE` forbids using the network."""
-    return bool(switch("MLEBENCH_OFFLINE", unset=False))
+    """Whether `MLEBENCH_OFFLINE` forbids downloads."""
+    return bool(switch(OFFLINE_VARIABLE, unset=False))
 
 
 class TransientError(DownloadError):

@@ -18,7 +18,8 @@ import webencodings
 from mlebench_inspect.errors import MlebenchError
 
 _CHUNK_BYTES = 1 << 18
-_MAX_BYTES = 64_000_000
+MAX_TEXT_BYTES = 64_000_000
+"""A text file that a command reads whole, unless it has a limit of its own."""
 _BAD_BYTE = "\udcff"  # half of a character, which no sound text holds
 _MARK_BAD_BYTES = "mlebench_inspect.mark"
 _CAUSES = {
@@ -95,7 +96,7 @@ def within_size(path: Path, max_bytes: int, too_large: MlebenchError) -> Iterato
 
 def read_text(
     path: Path,
-    max_bytes: int = _MAX_BYTES,
+    max_bytes: int = MAX_TEXT_BYTES,
     too_large: str = "",
     *,
     lenient: bool = False,

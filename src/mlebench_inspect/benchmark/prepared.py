@@ -1,4 +1,30 @@
-"""Finding a competition's data on this machine."""
+"""Finding a competition's data on this machine.
+
+### A competition's data folder
+
+```
+<data_dir>/<id>/
+  prepared/
+    public/                 mounted read-only at /home/data, with description.md
+    private/                the answers
+    manifest.json           format version, fingerprint, whether verified
+    manifest-files.jsonl    each file's name, size and XXH3-128 checksum
+  prepared-hidden/public/   mounted in its place where that leaks
+  prepared-sealed/          the sealed edition, laid out alike, if it was asked for
+  documents/                both descriptions and the list of public notebooks
+  <id>.zip                  the download, until it is prepared; or your own, which is used and never deleted
+```
+
+For a read-only folder, the manifest and the documents are kept under `mle-bench/read-only` in the user's cache folder.
+
+`mlebench list` shows one of four states:
+
+- `verified`: the top-level tables have the reference's MD5s, or need none.
+- `unverified`: prepared with `--skip-verification`, which marks each log; or by the reference, and not adopted yet.
+- `damaged`: the answers, the sample or a whole folder is gone, the last check failed, or the data is of another version
+  of the competition. No attempt starts on it.
+- `missing`: not prepared.
+"""
 
 import hashlib
 import logging
@@ -33,6 +59,9 @@ from mlebench_inspect.errors import (
 logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
+DATA_DIR_VARIABLE = "MLEBENCH_DATA_DIR"
+"""The folder of the prepared data, where `--data-dir` or `data_dir` names none. By default it is `mle-bench/data` in
+the user's cache folder."""
 EDITIONS = {"default": "prepared", "sealed": "prepared-sealed"}
 """Each edition's folder."""
 DAMAGE_NOTE = "damaged.txt"
@@ -41,7 +70,7 @@ State = Literal["verified", "unverified", "damaged", "missing"]
 
 
 def data_folder(data_dir: PathLike | None = None) -> Path:
-    chosen = data_dir or os.environ.get("MLEBENCH_DATA_DIR") or platformdirs.user_cache_path() / "mle-bench" / "data"
+    chosen = data_dir or os.environ.get(DATA_DIR_VARIABLE) or platformdirs.user_cache_path() / "mle-bench" / "data"
     return Path(chosen).expanduser().absolute()
 
 

@@ -37,8 +37,8 @@ class KnownIssue:
         fixed_when_sealed: Whether the sealed edition is free of it.
         source: The address of a page that shows it, such as that of the data set that has the labels.
         hidden: Whether the competition's `hiding` keeps it from agents.
-        fails: The searches of `check_competition` that it is known to fail, and which are then left out:
-            `order reveals nothing` or `answers are not in training`.
+        fails: The searches of `check_competition` that it is known to fail, and which are then left out unless it is
+            `hidden`: `order reveals nothing` or `answers are not in training`.
     """
 
     kind: IssueKind
@@ -75,7 +75,8 @@ class Hiding:
 
     Attributes:
         summary: What changes, in a sentence.
-        steps: Each rewrites, renames or drops public files, and reads the prepared ones. The other files are shared.
+        steps: Each is a function of a `Revision` that rewrites, renames or drops public files. The others are shared.
+            A step reads the prepared files, not what an earlier step wrote, so change a file in one step only.
         share: The size of the rewritten and renamed files, as a share of the download's. It is an estimate for `plan`.
         version: Raise it whenever the copy changes. Results of two versions are not pooled.
     """
@@ -104,6 +105,9 @@ class Hiding:
 @dataclass(frozen=True)
 class Seal:
     """How a competition's sealed edition differs from its default one.
+
+    It is for a fault of the task or the metric. It applies only with `edition=sealed`, so it closes no leak in a
+    default run.
 
     Attributes:
         summary: What changes, in a sentence.
@@ -142,15 +146,19 @@ class Competition:
         id: Its name in commands, folders and logs.
         title: The heading of its description. Defaults to the id.
         category: The kind of task, such as `Tabular` or `Image Classification`. Reports group by it.
-        brief: The task, the files and the cells of a submission. Agents read it where there is no description.
+        brief: The task, the files and the cells of a submission. Agents read it where there is no description,
+            followed by a list of the files, the metric's name and the submission's columns.
         prepare: Turns Kaggle's download into `public/` and `private/`.
-        submission: Checks a submission against the answers, and gives the metric's arguments.
+        submission: Checks a submission against the answers, and gives the metric's arguments. It does all validation,
+            and agents read its messages.
         metric: Scores a valid submission.
-        leaderboard: The medal table, which also says whether lower scores are better.
+        leaderboard: The medal table, which also says whether lower scores are better. It comes from
+            `read_medal_table`, or is `Leaderboard(gold, silver, bronze, median, lower_is_better, source="given")`.
         known_issues: Its flaws. Reports give a second rate without the competitions that leak.
         hiding: How the known ways to the answers are kept out of the sandbox.
         seal: What the sealed edition changes. Without one, the two editions are the same.
-        version: Raise it whenever prepared files or scores change. Results of two versions are never pooled.
+        version: Raise it whenever prepared files or scores change. Results of two versions are never pooled, and data
+            of another version must be prepared again.
         perfect_submission: For `check_competition`, where the answers are no valid submission and the preparer writes
             no `private/gold_submission.csv`. Takes the answers as a table of text, and gives the best submission.
         answers: Where the preparer writes them, in the prepared folder.

@@ -1,4 +1,18 @@
-"""Competitions and splits that other packages register. What is wrong with one of them affects no other."""
+"""Competitions and splits that other packages register. What is wrong with one of them affects no other.
+
+### Clashes and broken plug-ins
+
+`mlebench list` and `mlebench doctor` print each of these problems, and so does a command that asks for the name.
+Everything else keeps working.
+
+| problem | result |
+| --- | --- |
+| a name belongs to a built-in competition or split | the built-in one stays, and the plug-in's is rejected |
+| two plug-ins use one name, in upper or lower case | both are rejected |
+| a private competition in the data folder has the id | the id is rejected until one of them is renamed |
+| a field is not valid | that competition is rejected, with any split that holds it |
+| an entry point cannot be imported | all that it declares is missing |
+"""
 
 import re
 import sys

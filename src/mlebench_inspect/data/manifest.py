@@ -1,4 +1,12 @@
-"""The record of a finished preparation, kept beside `public/` and `private/`."""
+"""The record of a finished preparation, kept beside `public/` and `private/`.
+
+### The data's fingerprint
+
+Every log records the fingerprint, which covers the names and the contents of the prepared files. It leaves out the
+description, and the contents of files whose bytes depend on the library that wrote them: `.zip`, `.7z`, `.tar.gz` and
+`_meta.parquet`. For the same reason, the two Parquet tables of icecube-neutrinos-in-deep-ice are not compared with
+their published MD5s.
+"""
 
 import hashlib
 import json
