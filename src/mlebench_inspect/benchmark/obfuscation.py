@@ -2,6 +2,36 @@
 
 A container's mount table shows where each mount lies on the host, with links resolved. So the twin is a real folder,
 of hard links wherever the file system allows them.
+
+### What an obfuscated run hides
+
+With `-T description=obfuscated`, the prompts, `/home/instructions.txt` and `/home/data/description.md` have the
+rewritten text, and `description_obfuscated.md` is left out of the data. Validator messages, paths, the host name and
+the environment do not name the competition, and an outside agent's `COMPETITION_ID` is `competition`.
+
+Before the agent starts, the sandbox's mount table, host name and environment are searched for the competition's id and
+for "kaggle". A match, as from a weights cache in `/mnt/kaggle`, ends the attempt as an error.
+
+These can still identify the competition:
+
+- the names of files, folders, columns and classes, and any README in the data. The validator quotes column names too;
+- the metric, and the task as the rewritten text describes it. A run warns if that text has the id or "kaggle" in it;
+- the default path of the weights cache, which has `mlebench` in it. `MLEBENCH_WEIGHTS` moves it;
+- everything, in the local sandbox, where the agent can read the host.
+
+### The neutral folder
+
+A mount table shows the host's paths, so an obfuscated run mounts a twin of the public folder, made of hard links. The
+prepared folder is not written to, and may be read-only.
+
+- Twins lie in `.attempt-data-<uid>/` in the nearest writable folder, from the data folder upwards, whose path names
+  neither the competition, Kaggle nor the benchmark. By default that is `~/.cache`.
+- Where links are not possible, as across file systems or to another user's files, the files are copied once, after a
+  check for room and a warning.
+- Twins are made when the task loads, for all of its competitions, so choose a few with `-T competitions` and not with
+  `--sample-id`.
+- A competition that is prepared again gets a new twin. Old twins keep their files' space, so delete the folder when no
+  run is using it.
 """
 
 import hashlib
@@ -23,8 +53,12 @@ from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.errors import DiskError, MlebenchError, NotPreparedError
 
 OBFUSCATED = "description_obfuscated.md"
+NEUTRAL_DIR_VARIABLE = "MLEBENCH_NEUTRAL_DIR"
+"""Where a run keeps the folders that it makes for sandboxes to mount, such as the data with an obfuscated description.
+Its path must not name the competition, Kaggle or the benchmark. It is best on the data's file system, and on Kubernetes
+it must be on the data's claim."""
 _BENCHMARK = ("mle-bench", "mlebench", "mle_bench")
-_ELSEWHERE = "Set MLEBENCH_NEUTRAL_DIR to a writable folder with a neutral path, best on the data's file system."
+_ELSEWHERE = f"Set {NEUTRAL_DIR_VARIABLE} to a writable folder with a neutral path, best on the data's file system."
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +121,7 @@ def home_of_twins(public: Path, prepared: Prepared) -> Path:
         return not telling_line(str(path), prepared) and not any(word in str(path).lower() for word in _BENCHMARK)
 
     name = f".attempt-data-{os.getuid()}"
-    if chosen := os.environ.get("MLEBENCH_NEUTRAL_DIR"):
+    if chosen := os.environ.get(NEUTRAL_DIR_VARIABLE):
         folder = Path(chosen).expanduser().resolve()
         if not neutral(folder):
             raise MlebenchError(f"{folder} names the competition, Kaggle or the benchmark. {_ELSEWHERE}")

@@ -1,4 +1,55 @@
-"""Making the sealed edition from the default one."""
+"""Making the sealed edition from the default one.
+
+### Metrics of the sealed edition
+
+These follow Kaggle's description of the metric. Which files are valid does not change, except in ranzcr.
+
+| competition | default edition | sealed edition |
+| --- | --- | --- |
+| tensorflow2-question-answering | accuracy; a blank file scores 0.57 | micro F1; a blank file scores 0 |
+| 3d-object-detection | average precision in each sample | hits / (hits + false boxes + missed boxes) in each sample |
+| siim-covid19 | a missed box counts as found at confidence 0 | PASCAL VOC 2010's mean AP at IoU above 0.5 |
+| vinbigdata | corners are read as sizes, so boxes that do not touch can match | PASCAL VOC's, at IoU above 0.4 |
+| facebook, plant-pathology-2021 | F1 of all rows together; unknown tags are free | mean F1 of rows; all tags count |
+| imet | unknown attributes are free | every wrong attribute costs |
+| tgs-salt | an empty mask counts as the whole image | it scores 0 if the image has salt |
+| rsna-2022-cervical-spine | a weighted mean within each scan | one weighted mean over all rows |
+| champs | only an error of 0 is raised to 1e-9 | any smaller error is |
+| jigsaw-unintended-bias | predictions are cut at 0.5 | they are ranked as they are |
+| ranzcr | nine labels are scored | all eleven are |
+
+The first two are checked against cases worked out on paper, the next two against the package `mean-average-precision`,
+and the rest against scikit-learn. Where the descriptions are silent, these choices apply:
+
+- In siim-covid19 and vinbigdata, a box's width is right minus left, with no added pixel. Boxes of equal confidence are
+  ranked in the answers' order of the images.
+- In facebook, a question whose only tag is `null` or `nan` has no tag in the answers. An empty prediction scores 1.
+- In rsna-2022-cervical-spine, the sum of the losses is divided by the sum of the weights. Some teams normalised within
+  each scan, but the leaderboard fits the pooled form better. On Kaggle's training labels a file of zeros scores 15.49
+  pooled and 12.40 by scan, and the leaderboard's worst score is 15.54.
+
+### Folders and versions of the sealed edition
+
+- A sealed competition is made from its default edition, and lies in `<data_dir>/<id>/prepared-sealed`. Unchanged files
+  are hard links, or copies where links are not possible. `mlebench verify` checks both editions.
+- champs needs Kaggle's zip once more, since the default edition drops its test structures. The zip is downloaded unless
+  it is still there or is given with `--archive`.
+- Most sealed folders have their leaks removed in their own files, so `keep_leaks` does not bring those back. The
+  sandbox gets a copy, `prepared-sealed-hidden`, for denoising, tensorflow-speech, paddy, plant-seedlings, billion-word,
+  vinbigdata, google-quest, practice-digits and practice-wine.
+- In dogs-vs-cats, alaska2, the herbariums, inaturalist and google-quest, the order of the test items and answers comes
+  from an HMAC of each old id. Its key is the secret, which is readable by its owner only, and never enters a sandbox or
+  a log. A folder is never sealed again under another secret.
+- `prepared-sealed/seal.json` (format 1) records a hash of the secret, and the fingerprint of the default edition.
+- A competition's version rises when its files or its metric change. Logs and grading reports record it. `report` and
+  `export` never put two versions into one run, even with `--merge data`, and `compare` ranks them only with
+  `--allow-differences`.
+- An attempt is graded by the version that it started under, also by `mlebench regrade` and after it is resumed.
+  `mlebench grade --edition sealed` scores its file by the newest one.
+- Version 1 of a competition that is at version 2 has the default edition's metric and the same files, so its folder
+  needs no new download and keeps its fingerprint. If that folder holds our brief, `mlebench prepare --edition sealed`
+  updates its `description.md`. Until then only the agent's instructions have the new brief.
+"""
 
 import hashlib
 import hmac
@@ -25,7 +76,10 @@ from mlebench_inspect.data.revision import Revision
 from mlebench_inspect.errors import DiskError, MlebenchError
 
 SEAL_FORMAT = 1
-SECRET_FILE, SECRET_VARIABLE = "sealed-secret.txt", "MLEBENCH_SEALED_SECRET"
+SECRET_FILE = "sealed-secret.txt"
+SECRET_VARIABLE = "MLEBENCH_SEALED_SECRET"
+"""The secret that orders the sealed edition's test items, of 32 or more characters. By default it is made on first use,
+and kept in `sealed-secret.txt` in the data folder."""
 _RECORD = "seal.json"
 _MIN_SECRET_CHARACTERS = 32
 

@@ -20,15 +20,36 @@ _DEFAULT = TaskSettings()
 
 @click.command("harbor")
 @selection_options
-@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A new or empty folder.")
-@click.option(ALLOW_BENCHMARK, is_flag=True, help="Allow the benchmark's 75, which training on them spoils.")
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A new or empty folder for the tasks.",
+)
+@click.option(
+    ALLOW_BENCHMARK,
+    is_flag=True,
+    help="Allow the benchmark's 75. A model that is trained on them cannot be measured with them.",
+)
 @click.option("--bake", is_flag=True, help="Copy the data into the agent's image, so that the task runs on any host.")
 @click.option("--single-container", is_flag=True, help="As --bake, for a cloud sandbox that has no Docker Compose.")
-@click.option("--image", type=click.Choice(["cpu", "full"]), help="Default: full with --gpus, and otherwise cpu.")
-@click.option("--time-limit", default="1h", callback=whole_seconds, show_default=True, help="The agent's, such as 30m.")
-@click.option("--cpus", type=click.IntRange(min=1), default=_DEFAULT.cpus, show_default=True)
-@click.option("--memory", type=click.IntRange(min=1), default=_DEFAULT.memory_gb, show_default=True, help="In GB.")
-@click.option("--gpus", type=click.IntRange(min=0), default=_DEFAULT.gpus, show_default=True)
+@click.option(
+    "--image",
+    type=click.Choice(["cpu", "full"]),
+    help="The agent's image. Default: full with --gpus, and otherwise cpu.",
+)
+@click.option(
+    "--time-limit", default="1h", callback=whole_seconds, show_default=True, help="The agent's time, such as 30m."
+)
+@click.option("--cpus", type=click.IntRange(min=1), default=_DEFAULT.cpus, show_default=True, help="The agent's CPUs.")
+@click.option(
+    "--memory",
+    type=click.IntRange(min=1),
+    default=_DEFAULT.memory_gb,
+    show_default=True,
+    help="The agent's memory, and the verifier's, in GB.",
+)
+@click.option("--gpus", type=click.IntRange(min=0), default=_DEFAULT.gpus, show_default=True, help="The agent's GPUs.")
 @data_dir_option
 def command(
     names: list[str] | None,
@@ -45,8 +66,9 @@ def command(
 ) -> None:
     """Write a Harbor task for each prepared competition, with the leaderboard's percentile as its reward.
 
-    The tasks are for training, not for reporting: they have no snapshots, token budgets or recovery.
-    Each task's tests/ folder holds the answers.
+    The tasks are for training, not for reporting: they have no snapshots, token budgets, recovery or audits.
+    Each task's tests/ folder holds the answers. -c takes the folders of private competitions too.
+    A competition needs a medal table with percentiles.
     """
     if not names:
         raise click.UsageError("Choose competitions with -c or --split. `mlebench list` shows them.")

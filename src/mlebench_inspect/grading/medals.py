@@ -1,4 +1,13 @@
-"""Where a score stands on a leaderboard."""
+"""Where a score stands on a leaderboard.
+
+### Medals and percentiles
+
+A Kaggle competition's thresholds are those of its private leaderboard, and a score is first rounded to five decimals.
+A tie with a medal's threshold wins it, a tie with the median is not above it, and only the best medal counts.
+
+`percentile` is the highest whole percentile of the leaderboard whose score is matched or beaten, from 0 (the worst
+team) to 100 (the best). A score no better than the worst team's has 0, however many teams share it.
+"""
 
 import math
 import statistics

@@ -1,4 +1,35 @@
-"""Writing a folder of Harbor tasks."""
+"""Writing a folder of Harbor tasks.
+
+### The files of a Harbor task
+
+- `instruction.md` has our instructions and the description.
+- `task.toml` has the limits, the health check and the `[[verifier.collect]]` step. Its `[metadata]` has
+  `mlebench_format` (1), `mlebench_version`, `competition`, `competition_version`, `category`, `complexity`, `plugin`,
+  the data's `fingerprint`, `hiding_version`, the kind of `description`, `layout` and `image`.
+- `environment/` builds the agent's image, which is ours with tmux and asciinema, and has no pretrained weights.
+- `tests/` builds the verifier's image, with our grading code, a plug-in's code and the answers. The verifier runs once
+  the agent's container is gone, and maps shuffled ids back.
+
+The verifier writes two files:
+
+- `reward.json` has `reward`, `signed_score` if there is a score, and 0 or 1 for `any_medal`, `gold_medal`,
+  `silver_medal`, `bronze_medal`, `above_median`, `valid_submission` and `submission_exists`;
+- `report.json` has the fields of a `Report`.
+
+### The reward of a Harbor trial
+
+| what happens | reward |
+| --- | --- |
+| the agent's time runs out | that of the file in place |
+| the file is missing, invalid, over the size limit, or a link, folder or pipe | 0 |
+| grading runs out of memory or time, on a file over ten times as large as both the answers and the sample | 0 |
+| grading runs out of memory or time on any other file | none |
+| the answers are damaged, the grader crashes, or the file does not reach the verifier whole | none |
+| the small files of mounted data have changed since the export | none: the trial fails its health check |
+| the compose file was ignored | none: the trial fails its health check |
+
+Grading has 20 minutes, and as much memory as the agent.
+"""
 
 import json
 import re

@@ -1,4 +1,18 @@
-"""Metrics: pure functions of arrays, truth first. They give NaN where they do not exist."""
+"""Metrics: pure functions of arrays, truth first. They give NaN where they do not exist.
+
+### Scores that differ from the reference
+
+- champs: a coupling type that is predicted exactly has an error of 1e-9. The reference gives minus infinity.
+- hms: a 0 in a column that is written wholly as integers is clipped to 1e-15, like any other. The reference gives
+  infinity.
+- hms: where rows are in another order, the different predictions for one recording keep their order. The reference
+  pairs them by an unstable sort.
+- google-quest, us-patent: a file with a constant column is valid and has no score. The reference gives NaN.
+- tweet-sentiment: an empty prediction for an answer with no words scores 0. The reference calls the file invalid.
+- tensorflow2-question-answering: validation agrees with grading. The reference's validation rejects every file.
+- 3d-object-detection: boxes with sides of tens of kilometres may get another verdict. The reference rejects some of
+  them, through rounding.
+"""
 
 import math
 from collections.abc import Callable

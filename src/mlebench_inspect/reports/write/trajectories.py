@@ -1,4 +1,40 @@
-"""Conversations with their rewards, as JSON lines for training."""
+"""Conversations with their rewards, as JSON lines for training.
+
+### The fields of a trajectory
+
+| field | holds |
+| --- | --- |
+| `format` | 1 |
+| `run`, `run_id`, `model`, `solver`, `competition_id`, `seed` | what names the attempt |
+| `part` | the conversation's number in its attempt, from 1 |
+| `node` | the number of its node in a search, or `null` |
+| `messages`, `tools` | the conversation, in the chat form of OpenAI's API |
+| `replies` | the positions in `messages` of the model's replies to this conversation's requests |
+| `reward` | from 0 to 1; `null` for a node that was never graded, and where the medal table has no percentiles |
+| `status` | `graded`, `invalid` or `no_submission`, or `ungraded` for such a node |
+| `medal` | `gold`, `silver`, `bronze` or `null` |
+| `score`, `lower_is_better` | the score in the competition's metric, and whether that is a loss |
+| `signed_score` | the score, negated for a loss, so that higher is always better |
+| `validation_score` | what the agent reported for that file, if it reported one |
+| `attempt_reward` | the whole attempt's reward |
+| `spent` | the whole attempt's `seconds`, `input_tokens`, `output_tokens`, `usd` and `steps` |
+| `usage` | this conversation's `input_tokens` and `output_tokens` |
+| `flagged` | whether any audit flagged the attempt, or `null` if none ran |
+| `audits` | the verdicts of `rule_breaking`, `leak_use` and `plagiarism` |
+| `leak_open` | whether the attempt's data had a leak that we can hide |
+
+- A request that begins with an earlier request and its reply continues that conversation, and any other begins a new
+  one. That holds for a solver of your own too.
+- A call's `arguments` are an object, as chat templates take them. Reasoning that the provider showed is in
+  `reasoning_content`, and an image is the text `[image]`.
+- A reply that comes back with other blanks around it stays as the model wrote it.
+- These are left out: attempts that ended in `error` or have no result yet; earlier draws; calls of other models; calls
+  for reviews, for Inspect's summaries and for audits; calls that failed or were declined; and with `--min-reward`,
+  lines whose reward is lower or is not known.
+- Calls between an attempt's last checkpoint and a kill may be in no log, and the command says so.
+- `datasets` takes the columns' types from a file's first 10 MiB, so in a longer file a few lines are moved to the
+  front. Sort by the naming fields if the order matters.
+"""
 
 import math
 from collections import Counter

@@ -1,4 +1,21 @@
-"""The probability that a model gives to each token of a text, with no chat template around it."""
+"""The probability that a model gives to each token of a text, with no chat template around it.
+
+### How familiarity is measured
+
+A document's familiarity is the mean probability that the model gives to each of its tokens but the first, given those
+before it. A competition's is the mean over its description and its posts. The paper samples up to 1,000 positions of a
+document, and we take them all.
+
+- `hf/NAME` runs in this process, and needs the `familiarity` extra (PyTorch and Transformers). A long document is read
+  in windows that overlap by half.
+- `vllm-completions/NAME` and `openai-api-completions/SERVICE/NAME` need a server that returns `prompt_logprobs`. A long
+  document is sent in separate pieces of twice `window` characters.
+- Chat APIs give no probabilities for a prompt as it stands, and are rejected.
+
+`mlebench report` sets the values against each competition's mean percentile, with Pearson's r and p. It uses medal
+rates instead for a run in which a score has no percentile. The paper scales scores between the sample submission and
+the gold threshold.
+"""
 
 import math
 import threading

@@ -27,16 +27,21 @@ class FamiliarityOptions(Arguments):
     split: str = "full"
     """The split to measure, where no competitions are named."""
     posts: Path | None = None
-    """A folder of discussion posts, each saved as `<id>/<name>.md`."""
+    """A folder of discussion posts, each saved as `<id>/<name>.md` or `.txt`, in UTF-8 or UTF-16."""
     description: Literal["original", "obfuscated"] = "original"
-    """Which description to measure."""
+    """Which description to measure: `original` or `obfuscated`."""
     window: StrictInt = Field(1024, ge=16)
-    """How many tokens the model reads at once."""
+    """The most tokens that the model reads at once. Values compare only within one model and window."""
 
 
 @FamiliarityOptions.task
 def familiarity(options: FamiliarityOptions) -> Task:
-    """A model's mean token probability on each competition's description and discussion posts."""
+    """A model's mean token probability on each competition's description and discussion posts.
+
+    It needs no prepared data and no sandbox. It fetches the descriptions that are not at hand, and stops if it cannot.
+    For practice and private competitions it reads our own brief, which no model has seen. `competitions` takes the
+    folders of private competitions too. No chat template is applied, so use a base model.
+    """
     return Task(
         dataset=MemoryDataset(_samples(options), name="familiarity"),
         solver=read_documents(options.window),

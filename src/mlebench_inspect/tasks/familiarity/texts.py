@@ -11,6 +11,7 @@ from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.errors import DownloadError, MlebenchError
 
 MAX_POST_BYTES = 5_000_000
+"""A discussion post for the task `familiarity`."""
 _SUFFIXES = (".md", ".txt")
 
 
