@@ -106,7 +106,7 @@ def test_a_runs_name_has_the_arguments_that_differ_and_no_secret():
 
 def test_plan_counts_the_levels_and_checks_the_treatments(home):
     command = ["plan", "--split=practice", "--seeds=2", "-Tinstructions=none,a.md,b.md", "-Sdrafts=1,5"]
-    assert "48 (4 competitions × 2 seeds × 1 agent × 1 model × 6 levels)" in mlebench(*command)
+    assert "48 (4 competitions × 2 seeds × 1 solver × 1 model × 6 levels)" in mlebench(*command)
     (home / "b.md").write_text(f"{HINT}\r\n")
     assert "have the same contents" in mlebench(*command, code=1)
     assert "have the same contents" in mlebench("run", *command[1:], "--model=mockllm/a", *SMALL, code=1)

@@ -1,4 +1,17 @@
-"""`mlebench plan`."""
+"""`mlebench plan`.
+
+### How a plan is estimated
+
+- **To download** is the published size of each competition that is not prepared.
+- **Disk needed** is the prepared data, taken to be as large as its download, plus the two largest zips and the copies
+  without leaks that are still to be made.
+- **At once** is how many attempts' CPUs, memory and GPUs fit on this host. A cluster or a cloud provider decides that
+  itself.
+- **`--like`** projects from the pilot's finished attempts, and only from those of the same model and solver where it
+  has any. An attempt that a limit ended is continued at its own rate up to the first of the planned limits. One that
+  stopped by itself takes no more than it did. The range is that of a run in which every attempt is like the pilot's
+  cheapest, or like its most expensive.
+"""
 
 import math
 from collections import Counter
@@ -47,14 +60,22 @@ _ZIPS_AT_ONCE = 2  # `mlebench prepare` downloads one while it prepares another.
 
 
 @click.command("plan", params=list(run.command.params))
-@click.option("--like", metavar="LOGS", help="The logs of a pilot run, for tokens, cost and the spread of seeds.")
+@click.option(
+    "--like",
+    metavar="LOGS",
+    help="The logs of a pilot run, from which to project tokens and cost and, with --detect, the spread of seeds.",
+)
 @click.option(
     "--detect",
     metavar="POINTS",
     type=float,
     help="Plan the seeds that it takes to see this difference between runs, in points out of 100, with 80% power.",
 )
-@click.option("--measure", type=click.Choice(list(MEASURES)), help="With --detect. Default: any_medal.")
+@click.option(
+    "--measure",
+    type=click.Choice(list(MEASURES)),
+    help="With --detect, the measure that the difference is in. Default: any_medal.",
+)
 def command(
     agents: list[str],
     models: list[str | None],
@@ -73,8 +94,12 @@ def command(
 ) -> None:
     """Say what `mlebench run` would take with the same options. It starts nothing, and needs no data.
 
-    With --detect it chooses the seeds. If the options name one run, it plans for two such runs. If they name no
-    competitions, it plans for the pilot's, or else for Lite.
+    It prints the attempts, the download, the disk, how many attempts fit at once, and the most hours, days, tokens and
+    cost that the limits allow. With --prices, a token limit bounds the cost too.
+
+    With --detect it chooses the seeds, and needs no model. If the options name one run, it plans for two such runs.
+    If they name no competitions, it plans for the pilot's, or else for Lite. With --seeds it also says what
+    difference those would see.
     """
     if measure and detect is None:
         raise click.UsageError("--measure says what --detect is about. Add --detect POINTS, or leave it out.")
@@ -122,7 +147,7 @@ def command(
         register_prices(given_prices)
     totals = Totals(len(grid) * len(runs) * each_run, budget, fewest)
     shape = f"{counted(len(names), 'competition')} × {counted(seeds or 1, 'seed')}"
-    shape += f" × {counted(len(agents) or 1, 'agent')} × {counted(len(models) or 1, 'model')}"
+    shape += f" × {counted(len(agents) or 1, 'solver')} × {counted(len(models) or 1, 'model')}"
     if len(grid) > 1:
         shape += f" × {counted(len(grid), 'level')}"
     if copies > 1:
@@ -265,7 +290,7 @@ def _projection(
         steps = budget.steps or agent_args.get("steps") or _default_steps(traits[agent])
         limits = budget.model_copy(update={"steps": steps})
         tokens, costs = zip(*(projected(record, limits) for record in records), strict=True)
-        source = "" if same else " of ANOTHER model or agent"
+        source = "" if same else " of ANOTHER model or solver"
         title = " + ".join(filter(None, [model, name])) + marks
         yield title, f"projected from {counted(len(records), 'attempt')}{source}:"
         yield "  tokens", _span(tokens, each_run, "{:,.0f}")

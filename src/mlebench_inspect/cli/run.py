@@ -32,6 +32,13 @@ from mlebench_inspect.tasks.build import PAPER_SECONDS
 from mlebench_inspect.tasks.options import DEFAULT_AGENT
 from mlebench_inspect.tasks.splits import smallest_task_for
 
+LOG_DIR_VARIABLE = "INSPECT_LOG_DIR"
+"""The folder that `mlebench run` logs to and `mlebench status` reads, where you name none. By default `logs`."""
+MODEL_VARIABLE = "INSPECT_EVAL_MODEL"
+"""The model of `mlebench run` where there is no `--model`, as for Inspect. Commas separate several."""
+MODEL_ARGS_VARIABLE = "INSPECT_EVAL_MODEL_ARGS"
+"""The model's arguments, as `NAME=VALUE` with spaces between. `mlebench run` has no `-M`, and takes them from here."""
+
 
 def _listed(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
     return _split(values)
@@ -62,34 +69,126 @@ def _by_name(_context: click.Context, _option: click.Parameter, values: tuple[st
 
 
 @click.command()
-@click.option("--agent", "--solver", "agents", multiple=True, callback=_listed, help="Default: aide. May be several.")
-@click.option("--model", "models", multiple=True, callback=_listed, help="As for Inspect. May be several.")
-@click.option("-c", "--competition", "competitions", multiple=True, callback=_listed, help="May be several.")
+@click.option(
+    "--solver",
+    "--agent",
+    "agents",
+    metavar="NAME",
+    multiple=True,
+    callback=_listed,
+    help="One of our solvers by its short name, any registered solver or agent, or FILE.py[@NAME]. Default: aide.",
+)
+@click.option(
+    "--model",
+    "models",
+    metavar="PROVIDER/NAME",
+    multiple=True,
+    callback=_listed,
+    help=f"The model, named as for Inspect. Default: {MODEL_VARIABLE}, and otherwise none.",
+)
+@click.option(
+    "-c",
+    "--competition",
+    "competitions",
+    metavar="ID",
+    multiple=True,
+    callback=_listed,
+    help="A competition's id, or the folder of a competition that `mlebench new` made.",
+)
 @click.option(
     "--split",
     metavar="NAME",
     help=f"All of a split, or those of it that -c names: {', '.join(SPLITS)}, or a plug-in's.",
 )
-@click.option("--seeds", type=click.IntRange(min=1), help="Attempts at each competition. Default: 1.")
-@click.option("--time-limit", callback=whole_seconds, help="For each attempt, such as 30m or 6h. Default: 24h.")
-@click.option("--token-limit", callback=_tokens, help="For each attempt, such as 2M or output:500k.")
-@click.option("--cost-limit", type=click.FloatRange(min=0, min_open=True), help="For each attempt, in dollars.")
-@click.option("--prices", type=click.Path(dir_okay=False, path_type=Path), help="A file of any models' prices.")
-@click.option("--model-role", "model_roles", multiple=True, callback=_roles, help="Such as feedback=PROVIDER/NAME.")
-@click.option("--sandbox", help="Default: docker, or apptainer with --slurm. `local` has no isolation.")
+@click.option(
+    "--seeds", type=click.IntRange(min=1), help="The attempts at each competition (Inspect's epochs). Default: 1."
+)
+@click.option(
+    "--time-limit",
+    metavar="DURATION",
+    callback=whole_seconds,
+    help="The wall time of each attempt, such as 30m or 6h. A bare number is seconds. Default: 24h.",
+)
+@click.option(
+    "--token-limit",
+    metavar="TOKENS",
+    callback=_tokens,
+    help="The tokens of each attempt, such as 2M, or output:500k to count only output. Default: no limit.",
+)
+@click.option(
+    "--cost-limit",
+    metavar="DOLLARS",
+    type=click.FloatRange(min=0, min_open=True),
+    help="The cost of each attempt's model calls. Every model needs a known price. Default: no limit.",
+)
+@click.option(
+    "--prices",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A YAML or JSON file with the prices of any models, for the record and for --cost-limit.",
+)
+@click.option(
+    "--model-role",
+    "model_roles",
+    metavar="ROLE=MODEL",
+    multiple=True,
+    callback=_roles,
+    help="The model of a role, such as feedback=PROVIDER/NAME. For a role's own settings, use `inspect eval`.",
+)
+@click.option(
+    "--sandbox",
+    metavar="NAME",
+    help="Where the agent's code runs: docker, apptainer, k8s, local (no isolation), or NAME[:CONFIG] of another "
+    "provider of Inspect's. Default: docker, or apptainer with --slurm.",
+)
 @data_dir_option
 @click.option(
-    "-T", "task_args", multiple=True, callback=_by_name, help="A task argument, such as gpus=0 or steps=10,20."
+    "-T",
+    "task_args",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_by_name,
+    help="An argument of the task, such as gpus=0, or several levels of one, such as steps=10,20.",
 )
-@click.option("-S", "agent_args", multiple=True, callback=_by_name, help="An argument for every agent, likewise.")
-@click.option("--log-dir", help="Default: logs; for a grid, a folder in it that is named after the settings.")
-@click.option("--retries", type=click.IntRange(min=0), default=2, show_default=True, help="Of attempts' errors.")
-@click.option("--display", type=click.Choice(["full", "rich", "plain", "log", "none"]), help="Inspect's display.")
+@click.option(
+    "-S",
+    "agent_args",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_by_name,
+    help="An argument for every solver, such as drafts=3, or several levels of one.",
+)
+@click.option(
+    "--log-dir",
+    metavar="FOLDER",
+    help=f"The study's folder. Default: {LOG_DIR_VARIABLE}, and otherwise logs. With --seeds, or with several "
+    "solvers or models, the default is a folder in there that is named after the settings.",
+)
+@click.option(
+    "--retries",
+    type=click.IntRange(min=0),
+    default=2,
+    show_default=True,
+    help="How often an attempt that ends in an error is resumed, with what is left of its budget.",
+)
+@click.option(
+    "--display",
+    type=click.Choice(["full", "rich", "plain", "log", "none"]),
+    help="How Inspect shows progress, as for `inspect eval --display`.",
+)
 @click.option("--slurm", is_flag=True, help="Submit one job for each attempt to Slurm, and return.")
-@click.option("--partition", help="With --slurm, as for sbatch.")
-@click.option("--account", help="With --slurm, as for sbatch.")
-@click.option("--max-jobs", type=click.IntRange(min=1), help="With --slurm, the most jobs that run at once.")
-@click.option("--sbatch", multiple=True, metavar="OPTION", help="Any other option of sbatch, such as --qos=high.")
+@click.option("--partition", metavar="NAME", help="With --slurm, the partition that the jobs run in.")
+@click.option("--account", metavar="NAME", help="With --slurm, the account that the jobs are charged to.")
+@click.option(
+    "--max-jobs",
+    type=click.IntRange(min=1),
+    help="With --slurm, the most jobs of the study that run at once. Give it with every command.",
+)
+@click.option(
+    "--sbatch",
+    multiple=True,
+    metavar="OPTION",
+    help="With --slurm, any other option of sbatch, as in --sbatch=--qos=high. Options after -- are passed on too.",
+)
 @click.argument("more_sbatch", nargs=-1, metavar="[-- SBATCH_OPTIONS...]")
 def command(
     agents: list[str],
@@ -107,11 +206,13 @@ def command(
     display: Any,
     **others: Any,
 ) -> None:
-    """Run agents on competitions, and print their medals.
+    """Run solvers and models on competitions, and print their medals.
 
     The log folder is a study: its plan is stored there, and the same command again goes on from where it stopped.
-    More seeds, competitions, models or agents add to it, and fewer delete nothing. The exit status is 1 if any
+    More seeds, competitions, models or solvers add to it, and fewer delete nothing. The exit status is 1 if any
     attempt that the command names has no result.
+
+    --solver, --model and -c may be repeated, or list several with commas between. Every solver runs with every model.
 
     A -T or -S argument that is repeated is a factor, and each of its levels gets runs of its own, as in
     `-T instructions=none -T instructions=hint.md`. Commas do the same where the argument cannot be a list.
@@ -136,7 +237,7 @@ def command(
         for settings in _settings(agents, models, lasting, of_agent, limits):
             requests.append(Request(settings=settings, task=name, selection=selection, seeds=seeds or 1))
     if not log_dir:
-        log_dir = os.environ.get("INSPECT_LOG_DIR", "logs").rstrip("/")
+        log_dir = os.environ.get(LOG_DIR_VARIABLE, "logs").rstrip("/")
         if len(agents) > 1 or len(models) > 1 or seeds:
             log_dir = grid_folder(log_dir, requests, agents, models, limits)
     logs = location(log_dir)
@@ -177,8 +278,8 @@ def _settings(
     agents: list[str], models: list[str], task_args: dict[str, Any], agent_args: dict[str, Any], limits: dict[str, Any]
 ) -> Iterator[RunSettings]:
     """Those of each run. As in Inspect, the environment may name the models and their arguments."""
-    models = models or _split([os.environ.get("INSPECT_EVAL_MODEL", "")]) or [NO_MODEL]
-    model_args = parse_pairs(os.environ.get("INSPECT_EVAL_MODEL_ARGS", "").split())
+    models = models or _split([os.environ.get(MODEL_VARIABLE, "")]) or [NO_MODEL]
+    model_args = parse_pairs(os.environ.get(MODEL_ARGS_VARIABLE, "").split())
     tokens = inspect_ai.Task(token_limit=limits["token_limit"])
     for model, agent in product(models, agents or [DEFAULT_AGENT]):
         yield RunSettings(
