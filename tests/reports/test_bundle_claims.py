@@ -260,7 +260,7 @@ UNTRUE = {
     "the records name only lab/cheap, lab/small.": the_model_called_a_role,
     "its model is lab/small, and none is claimed": lambda bundle: bundle.claim.update(model=None, name="Ours"),
     "and the run's model is lab/small": lambda bundle: bundle.claim.update(name="lab/tiny + aide"),
-    "and the run's scaffold is aide": lambda bundle: bundle.claim.update(name="lab/small + react"),
+    "and the run's solver is aide": lambda bundle: bundle.claim.update(name="lab/small + react"),
     "its solver is mlebench_inspect/aide, and mine is claimed": lambda bundle: bundle.claim.update(scaffold="mine"),
     "cost limit is claimed as 1 USD, and the records say not set": claimed("cost limit", "1 USD"),
     "step limit is claimed as 5, and the records say not set": claimed("step limit", "5"),

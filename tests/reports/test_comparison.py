@@ -126,6 +126,7 @@ def test_a_grid_gives_each_factors_effect_and_accounts_for_its_pairs(tmp_path):
     assert effects.told_apart.tolist() == ["yes", "no", "no"] and len(tables["percentile_effects"]) == 3
     notes = tables["notes"].note
     assert notes[0].startswith("The effect of model, over 4 pairs") and notes.str.contains("the 28 pairs are").any()
+    assert notes[1].startswith("The effect of solver, over 4 pairs")
     unsure = [note for note in notes if "cannot tell" in note]
     assert len(unsure) > 20 and all("have seen" in note and "seed" in note for note in unsure)
 

@@ -25,7 +25,11 @@ _QUOTED_LINES = 6
 @click.option("--judge", metavar="MODEL", help="The model for rule_breaking, which is left out without one.")
 @click.option("--notebooks", type=_FOLDER, help="Compare with this folder's notebooks. Default: Kaggle's popular ones.")
 @click.option("--only", multiple=True, type=click.Choice(AUDITS), help="Run just this audit. May be several.")
-@click.option("--again", is_flag=True, help="Audit attempts that already have a verdict too.")
+@click.option(
+    "--again",
+    is_flag=True,
+    help="Audit every attempt anew. Earlier verdicts stay in the score's history, and a failure replaces none.",
+)
 @click.option("--data-dir", type=_FOLDER, help="Where the data lies now. Default: where the run had it.")
 def command(
     paths: tuple[Path, ...],
@@ -39,6 +43,9 @@ def command(
 
     PATHS are finished logs or folders of them. Verdicts are added to the logs, and medals stay as they are. The exit
     status is 1 if a log cannot be read or a verdict is unknown; the same command then tries only those again.
+
+    It needs no sandbox and none of the run's own API keys, and replaces each log atomically. In a folder, it passes
+    over a killed eval's log that a later one has replaced, and a study's damaged log.
     """
     if "rule_breaking" in only and not judge:
         raise click.UsageError("rule_breaking needs a model. Name one with --judge.")

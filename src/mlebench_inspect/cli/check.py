@@ -17,6 +17,10 @@ from mlebench_inspect.reports.write.text import paragraph_as_text, table_as_text
 def command(bundle: Path, data_dir: Path | None) -> None:
     """Grade every submission in a BUNDLE again on your own data, and compare its claim with each result and record.
 
+    It prints the row as graded here, the claimed settings, the plan's additions, every earlier draw and each problem.
+    The competitions must be prepared in the bundle's edition, except those that need no download, such as practice. A
+    private competition's folder must lie in the data folder under its own name.
+
     The exit status is 1 if anything differs, is missing or could not be graded. Nothing in the bundle is run.
     """
     verdict = check_bundle(bundle, data_dir, lambda name: click.echo(printable(f"Checking {name}"), err=True))

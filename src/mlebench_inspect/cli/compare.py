@@ -25,7 +25,13 @@ from mlebench_inspect.reports.runs.run import MEASURES
 @selection_options
 @published_option
 @click.option("--at", metavar="BUDGET", help="Compare the snapshots at this budget: 6h, 2M-tokens or 5usd.")
-@click.option("--measure", type=click.Choice(list(MEASURES)), default="any_medal", show_default=True)
+@click.option(
+    "--measure",
+    type=click.Choice(list(MEASURES)),
+    default="any_medal",
+    show_default=True,
+    help="What to compare. The mean percentile is given beside it, or any medal beside the percentile.",
+)
 @click.option("--allow-differences", is_flag=True, help="Rank runs that differ in budget, hardware, network or data.")
 @format_options
 @html_option
@@ -41,7 +47,10 @@ def command(
     html: Path | None,
     **selection: Any,
 ) -> None:
-    """Compare runs on the competitions that they share, and say whether the data can tell them apart."""
+    """Compare runs on the competitions that they share, and say whether the data can tell them apart.
+
+    PATHS are Inspect logs, grading reports, bundles, or folders of them. A log or a folder of logs may be a URL.
+    """
     protect_results(json, csv, markdown, latex, html)
     limit = None if at is None else Limit.parse(at)
     compared = comparison.compare(

@@ -30,7 +30,10 @@ from mlebench_inspect.reports.write.export import export
 @click.option("--min-reward", type=click.FloatRange(0, 1), help="Keep only the trajectories with at least this reward.")
 @click.option(ALLOW_BENCHMARK, is_flag=True, help="Write trajectories of the benchmark's 75 too. Training spoils them.")
 @click.option(
-    "--submissions/--no-submissions", default=True, show_default=True, help="Copy the graded files and the code too."
+    "--submissions/--no-submissions",
+    default=True,
+    show_default=True,
+    help="With --out, copy the graded files and the code beside the grading reports.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace the file, or the groups of a run that was exported before.")
 def command(
@@ -43,7 +46,10 @@ def command(
     overwrite: bool,
     **selection: Any,
 ) -> None:
-    """Write Inspect logs as the reference's run groups, a bundle for `mlebench check`, or trajectories for training."""
+    """Write Inspect logs as the reference's run groups, a bundle for `mlebench check`, or trajectories for training.
+
+    PATHS are Inspect logs or folders of them. Submissions and code are taken from their artifacts/ folder.
+    """
     if not (out or bundle or trajectories):
         raise click.UsageError(
             "Say what to write: --bundle FILE.zip, --out FOLDER for run groups, or --trajectories FILE.jsonl."

@@ -31,7 +31,7 @@ def pull(names: tuple[str, ...]) -> None:
     """Fetch the grading reports of the entries NAMES, or of all, for `--published` and `rank`.
 
     They come from the reference's repository at the pinned commit, or from the mirror or checkout that
-    MLEBENCH_DOCUMENTS names.
+    MLEBENCH_DOCUMENTS names. Each is compared with its SHA-256, and kept in mle-bench/published of your cache folder.
     """
     source = Documents()
     failed = []
@@ -58,10 +58,21 @@ def pull(names: tuple[str, ...]) -> None:
 
 
 @command.command()
-@click.option("--split", metavar="NAME", help="Default: small.")
-@click.option("-c", "--competition", "competitions", multiple=True, help="In place of a split. May be several.")
+@click.option("--split", metavar="NAME", help="The split to rank them by. Default: small.")
+@click.option(
+    "-c",
+    "--competition",
+    "competitions",
+    multiple=True,
+    help="In place of a split. May be several, or have commas between.",
+)
 def rank(split: str | None, competitions: tuple[str, ...]) -> None:
-    """Show how well a subset of the competitions ranks the entries that are pulled."""
+    """Show how well a subset of the competitions ranks the entries that are pulled.
+
+    It needs three entries or more. It counts the pairs that the subset orders as all 75 do, and gives Spearman's
+    correlation with all 75 and with the other competitions alone. The first is the higher as a rule, since the subset
+    is part of the 75. `--published` adds the same sentence to a report or a comparison on a subset.
+    """
     if split and competitions:
         raise click.UsageError("Give --split or --competition, not both.")
     ids = {catalog.competition(name.strip()).id for names in competitions for name in names.split(",")}

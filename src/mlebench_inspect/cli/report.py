@@ -27,13 +27,19 @@ from mlebench_inspect.reports.write.placing import DEFAULT_TREES, search_trees
 @format_options
 @html_option
 @click.option("--figures", type=click.Path(path_type=Path, file_okay=False), help="Save the figures in this folder.")
-@click.option("--figure-format", type=click.Choice(["svg", "png", "pdf"]), default="svg", show_default=True)
+@click.option(
+    "--figure-format",
+    type=click.Choice(["svg", "png", "pdf"]),
+    default="svg",
+    show_default=True,
+    help="The format for --figures. A PDF embeds its fonts as TrueType.",
+)
 @click.option(
     "--trees",
     type=click.IntRange(min=0),
     default=DEFAULT_TREES,
     show_default=True,
-    help="The most search trees to draw.",
+    help="The most search trees to draw, first seeds first.",
 )
 def command(
     published: tuple[str, ...],
@@ -47,7 +53,10 @@ def command(
     trees: int,
     **selection: Any,
 ) -> None:
-    """Turn logs, grading reports, bundles or folders of them into the leaderboard row and the paper's tables."""
+    """Give each run's leaderboard row and the paper's tables.
+
+    PATHS are Inspect logs, grading reports, bundles, or folders of them. A log or a folder of logs may be a URL.
+    """
     protect_results(json, csv, markdown, latex, html)
     runs = with_published(load_runs(**selection), published)
     document = sections.report(runs)

@@ -15,17 +15,24 @@ from mlebench_inspect.reports.write.latex import as_latex
 from mlebench_inspect.reports.write.text import as_markdown, as_text
 
 _FORMATS = {"json": as_json, "csv": as_csv, "markdown": as_markdown, "latex": as_latex}
+_CONTENTS = {
+    "json": "the unrounded tables, the notes, the runs' settings and every attempt as JSON",
+    "csv": "the tables as CSV with one number to a line, and then the notes",
+    "markdown": "the tables and notes as Markdown",
+    "latex": "the tables and notes as LaTeX, to compile with pdflatex or to \\input into a paper",
+}
 _STDOUT = Path("-")
 _FILE = click.Path(path_type=Path, dir_okay=False, allow_dash=True)
 
 html_option = click.option(
-    "--html", type=click.Path(path_type=Path, dir_okay=False), help="Write one page that works offline."
+    "--html", type=click.Path(path_type=Path, dir_okay=False), help="Write tables and figures as one offline page."
 )
 published_option = click.option(
     "--published",
     multiple=True,
     metavar="NAME",
-    help="Add this entry of the public leaderboard, on the same competitions. See `mlebench published`.",
+    help="Add this entry of the public leaderboard, on the same competitions. May be several. "
+    "`mlebench published pull` must have fetched it.",
 )
 
 
@@ -35,11 +42,24 @@ def selection_options(command: Callable) -> Callable:
             click.argument("paths", nargs=-1, required=True, type=click.Path()),
             click.option("--split", metavar="NAME", help="Keep only this split's competitions, such as lite."),
             click.option("--pad-missing", is_flag=True, help="Count planned attempts with no result as failures."),
-            click.option("--seeds", type=click.IntRange(min=1), metavar="N", help="Keep only the first N seeds."),
             click.option(
-                "--merge", multiple=True, metavar="SETTING", help="Pool runs that differ in this, such as hardware."
+                "--seeds",
+                type=click.IntRange(min=1),
+                metavar="N",
+                help="Keep only the N seeds with the lowest numbers.",
             ),
-            click.option("--prices", type=click.Path(dir_okay=False), help="Price the tokens by this file."),
+            click.option(
+                "--merge",
+                multiple=True,
+                metavar="SETTING",
+                help="Pool runs that differ in this, such as hardware, data or 'solver source'. With first_seed, a "
+                "competition's n-th attempt is its n-th seed. May be several.",
+            ),
+            click.option(
+                "--prices",
+                type=click.Path(dir_okay=False),
+                help="Price the tokens by this file. An export keeps the recorded costs.",
+            ),
             click.option(
                 "--label",
                 "labels",
@@ -55,7 +75,7 @@ def selection_options(command: Callable) -> Callable:
 
 def format_options(command: Callable) -> Callable:
     for name in reversed(_FORMATS):
-        command = click.option(f"--{name}", type=_FILE, help=f"Write {name} here; - prints it.")(command)
+        command = click.option(f"--{name}", type=_FILE, help=f"Write {_CONTENTS[name]}. - prints it.")(command)
     return command
 
 

@@ -37,6 +37,8 @@ class Selection(TypedDict, total=False):
 def attempts_df(paths: Paths, *, at: str | None = None, **selection: Unpack[Selection]) -> "pd.DataFrame":
     """One row for each planned attempt: its run, competition and seed, its result, and what it spent.
 
+    `scaffold` is the solver's name. `draw`, `earlier_draws` and `resumptions` show second draws and interruptions.
+
     Args:
         paths: An Inspect log, a grading report, a bundle or a folder of them, or several of these. A log or a folder
             of logs may be a URL.
@@ -66,6 +68,8 @@ def attempts_df(paths: Paths, *, at: str | None = None, **selection: Unpack[Sele
 def snapshots_df(paths: Paths, **selection: Unpack[Selection]) -> "pd.DataFrame":
     """One row for each snapshot: what had been spent, and how the submission then scored.
 
+    The frame has its columns even if there is no row.
+
     Args:
         paths: An Inspect log, a grading report, a bundle or a folder of them, or several of these. A log or a folder
             of logs may be a URL.
@@ -87,6 +91,18 @@ def snapshots_df(paths: Paths, **selection: Unpack[Selection]) -> "pd.DataFrame"
 def nodes_df(paths: Paths, **selection: Unpack[Selection]) -> "pd.DataFrame":
     """One row for each node of a search and each entry of a register: its scores, and what had been spent by then.
 
+    The frame has these columns even if there is no row:
+
+    - `run`, `competition_id` and `seed` name the attempt, as in the other frames.
+    - `number`, `parent`, `stage`, `buggy` and `plan` describe the node. An entry's stage is `entry`, and a log keeps
+      300 characters of a plan.
+    - `validation_score` is the agent's own measure, `test_score` is ours, and `lower_is_better` is their direction.
+    - `medal`, `any_medal` and `percentile` place the test score. A custom competition's nodes have no percentile.
+    - `handed_in` marks the node whose file is the attempt's result. Of several with that file, it marks only the best
+      validated one that works.
+    - `seconds`, `tokens`, `input_tokens`, `output_tokens`, `steps` and `usd` are what the attempt had spent when the
+      node was added. They are missing in the logs of release 0.2.0 and earlier.
+
     Args:
         paths: An Inspect log, a grading report, a bundle or a folder of them, or several of these. A log or a folder
             of logs may be a URL.
@@ -97,11 +113,6 @@ def nodes_df(paths: Paths, **selection: Unpack[Selection]) -> "pd.DataFrame":
             merge: Settings that are not to separate runs, such as `["hardware"]`.
             labels: New names for runs, each by the run's folder or a part of its label: `{"logs/a": "Baseline"}`.
             prices: A file of prices, by which the tokens are priced again.
-
-    Returns:
-        `medal` and `percentile` are those of `test_score`. `handed_in` marks at most one node of an attempt. `seconds`,
-        `tokens`, `steps` and `usd` are what the attempt had spent when the node was added, and are missing where an
-        earlier release did not record that.
 
     Raises:
         IncompleteRunError: If a planned attempt has no result, unless `pad_missing` is set.

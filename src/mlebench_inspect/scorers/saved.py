@@ -17,10 +17,14 @@ from mlebench_inspect.errors import MlebenchError
 
 @dataclass(frozen=True)
 class SavedAttempt:
+    """The files and the history of one attempt, as `saved_attempt` gives them to a scorer."""
+
     prepared: Prepared
+    """The competition on this host: its id in `.competition.id`, and the paths `.public` and `.answers`."""
     snapshots: list[Snapshot]
-    """In order and without their scores. The last one is the result."""
+    """The snapshots in order, without their scores. The last one is the result."""
     search: list[SearchNode]
+    """The nodes of a tree search, or the entries of a register. It is empty for a solver that has neither."""
     artifacts: Artifacts
     record: AttemptRecord
     newest_code: str | None = None
@@ -35,7 +39,7 @@ class SavedAttempt:
         return cls(record.locate(), record.snapshots, record.search, artifacts, record, code)
 
     def code(self, snapshot: Snapshot | None = None) -> dict[str, str]:
-        """The text of each file in the code folder.
+        """The text of each file in the code folder, by its name.
 
         Args:
             snapshot: One of `snapshots`. By default, the code at the end.

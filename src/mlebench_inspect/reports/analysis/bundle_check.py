@@ -1,4 +1,35 @@
-"""Checking a bundle's claim against the checker's own data."""
+"""Checking a bundle's claim against the checker's own data.
+
+### What `mlebench check` compares
+
+- Each status, score, medal, percentile and threshold, and the rates: with the submissions as graded on your data, which
+  must have the recorded fingerprint and version.
+- Each submission and source file: with its recorded SHA-256. No file may be missing, belong to no attempt, or be that
+  of a copied attempt.
+- Limits, hardware, network, sandbox, isolation, image, weights, edition and the solver's source: with every record that
+  has a result. Each claimed value must also be that of some record.
+- A treatment: with the fingerprint in every record, and with the run configuration. A file that was left out or had a
+  secret removed cannot be compared, and is named.
+- The model and its roles: with the calls and the tokens in every record that has a result.
+- The solver, its arguments, and the models' arguments and generation settings: with the run configuration and the
+  study's plan, which must in turn agree with the records.
+- Competitions and seeds: with the seed and the size of the launch in every record, and with the study's plan. A part
+  passes only if the row's `part` says which it is.
+- `other_models`, `over_limit`, `redrawn`, `resumed` and the earlier draws: with the records.
+- A name in the form `provider/model + solver`: with the model and the solver. Any other name is the author's choice.
+
+`export` compares the claim with the records too, and says if `check` will fail. So do `report` and `compare`. Where the
+claim only leaves something out, they show what the records say and mark the run `not as claimed`. A claim that is
+untrue stops them.
+
+Padded gaps and a leak that was open are printed, and are not a problem. Nor is the percentile that release 0.2.0 gave
+to a tie with the worst team. That release's rows have no cells beside their rates. Its bundles pass with second draws
+and resumptions, which are printed, and if they were cut to their first seeds or to a whole split. If one is any other
+part, or its attempts differ in a setting or called another model, its author must export it again.
+
+No member of a bundle is written to disk under its own name. A bundle is rejected if a member is a link, would leave its
+folder, occurs twice, is compressed with anything but Deflate, or is past a limit on size.
+"""
 
 import hashlib
 import math

@@ -134,7 +134,7 @@ def _on_shared_competitions(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
     """The runs with the same rows in the same order, and the competitions that are left out for that."""
     if len(runs) < 2:
         raise ReportError(
-            f"There is only one run here, {runs[0].label}: logs with the same model, scaffold and settings are seeds "
+            f"There is only one run here, {runs[0].label}: logs with the same model, solver and settings are seeds "
             "of one run, as are grading reports given together. Add another run or --published NAME, or use "
             "`mlebench report`."
         )

@@ -1,4 +1,20 @@
-"""The findings, notes and tables of a comparison. To add one, list a function of it in `TABLES` or `NOTES`."""
+"""The findings, notes and tables of a comparison. To add one, list a function of it in `TABLES` or `NOTES`.
+
+### The tables of a comparison
+
+- `standings` and `pooled`: each run's rates, with the error across seeds and with the pooled error.
+- `pairs`: the `difference` in points; its interval on these competitions, `low` to `high`, and `told_apart` if that
+  excludes zero; its interval on similar ones, `similar_low` to `similar_high`; the difference that the study could see,
+  `detectable`; and the `more_seeds` that it would take to see the observed one.
+- `effects`: the same for each factor of a grid.
+- `percentile_pairs` and `percentile_effects`: the same rows in the mean percentile. With `--measure percentile` they
+  are `any_medal_pairs` and `any_medal_effects`.
+- `differences`: every setting in which the runs differ, and whether it bars a ranking.
+- `competitions`: where each pair's difference comes from.
+
+`more_seeds` is worked out as in `plan --detect`, from the runs' own spread, as if the observed difference were the true
+one. That difference is itself uncertain, so take the figure as a rough size for a new study.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -74,7 +90,9 @@ def _pair_finding(pair: Pair, in_full: bool) -> str:
 
 def _effect_finding(effect: Effect) -> str:
     lead = effect.leads[0]
-    opening = f"The effect of {effect.factor}, over {effect.pairs} pairs of runs:"
+    # Scripts select the solver's rows of `effects` by the name `scaffold`, so only this sentence has the other word.
+    factor = " and ".join("solver" if name == "scaffold" else name for name in effect.factor.split(" and "))
+    opening = f"The effect of {factor}, over {effect.pairs} pairs of runs:"
     ahead = f"“{effect.ahead}”"
     behind = f"“{effect.behind}”"
     if lead.told_apart:

@@ -1,4 +1,15 @@
-"""Second draws and resumptions, in the words that reports, `show` and `check` share."""
+"""Second draws and resumptions, in the words that reports, `show` and `check` share.
+
+### Second draws in reports
+
+An attempt that was set aside, by `mlebench redo` or by Inspect's `invalidate_samples`, is a gap until its new draw has
+a result. The earlier result never comes back. `redo` changes only the store, so keep `artifacts/` with the logs until
+the new draw is logged.
+
+The notes of `report` and `compare`, in every format, give each earlier draw with its reason, its result and any audit
+that flagged it. They also count the attempts that resumed. For a draw that release 0.2.0 set aside, the reason is known
+only while the invalidated log is among those given.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator

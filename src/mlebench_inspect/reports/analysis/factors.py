@@ -1,4 +1,14 @@
-"""The factors of a grid of runs, and the runs that show the effect of each."""
+"""The factors of a grid of runs, and the runs that show the effect of each.
+
+### The factors of a grid
+
+A factor is the model, the solver, a treatment, or any other setting that varies. The table `effects` names the solver's
+factor `scaffold`. An effect is the mean over the pairs of runs that differ only in that factor, and is given where at
+least two such pairs may be ranked.
+
+A setting that goes with a model or a solver, such as its effort of reasoning, counts as part of it. A treatment or a
+budget never does. If one changes together with the model, the factor is named after both.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -40,7 +50,7 @@ def matchings(runs: Sequence[Run]) -> Iterator[Matching]:
 
 
 def _factors(runs: Sequence[Run]) -> dict[str, Levels]:
-    """The model, the scaffold, and each setting that is not simply part of one of them."""
+    """The model, the solver, and each setting that is not simply part of one of them."""
     models = [run.model or "none" for run in runs]
     scaffolds = [run.scaffold or "" for run in runs]
     arguments: dict[str, Levels] = {}
@@ -51,7 +61,7 @@ def _factors(runs: Sequence[Run]) -> dict[str, Levels]:
         levels = [difference.values.get(run.label, NOT_SET) for run in runs]
         solver, _, argument = name.partition(".")
         if solver in scaffolds:
-            # `-S` gives one argument to every scaffold.
+            # `-S` gives one argument to every solver.
             known = arguments.get(argument, levels)
             arguments[argument] = [
                 new if each == solver else old for each, new, old in zip(scaffolds, levels, known, strict=True)
@@ -59,7 +69,7 @@ def _factors(runs: Sequence[Run]) -> dict[str, Levels]:
         elif name in (SOLVER_SOURCE, OWN_STEPS):
             of_scaffold[name] = levels
         else:
-            # Such as a model's own effort of reasoning, or a scaffold's own image.
+            # Such as a model's own effort of reasoning, or a solver's own image.
             is_part = _follows(levels, models) or _follows(levels, scaffolds)
             if difference.unfair or condition_named(name).is_treatment or not is_part:
                 settings[name] = levels

@@ -1,4 +1,19 @@
-"""The noise of a difference between runs: its interval, and the seeds that it takes to see one."""
+"""The noise of a difference between runs: its interval, and the seeds that it takes to see one.
+
+### The intervals of a comparison
+
+- The interval on these competitions is Student's t with the pooled errors of both runs, which may have different
+  numbers of seeds. If a run has only one seed, the other interval stands in for it, and a note says so.
+- The interval on competitions like these is Student's t on the competitions' differences, and is never the narrower.
+- Seeds may agree by chance, so the first variance has a floor: that of five attempts which lose their result. A result
+  is 100 points of a medal rate, or the usual percentile and at least 30. The variance and the floor are added in
+  squares, so the floor fades as soon as seeds differ.
+- The second has such a floor of five competitions: 60 points each for a rate, and 20 for the percentile. With one seed
+  they are 100, and 65% of the usual percentile. So the percentile's interval does not allow for a rare kind of
+  competition, missing from yours, in which one run fails altogether.
+- The intervals of all pairs are widened to hold together with 95% confidence (Bonferroni's method), and so are those of
+  all effects.
+"""
 
 import math
 from bisect import bisect_left
@@ -47,7 +62,7 @@ class Noise:
         if self.degrees_of_freedom < 1:
             return math.inf
         t = float(stdtrit(self.degrees_of_freedom, 1 - ERROR_RATE / comparisons / 2))
-        # Seeds may agree by chance. This floor stands in for what they did not show, and fades once they differ.
+        # The floor stands in for what the seeds did not show.
         return t * math.sqrt(math.hypot(self.variance, UNSEEN_JUMPS * self.jump**2))
 
 

@@ -1,4 +1,21 @@
-"""Which node an attempt handed in, and how well its validation scores tracked its test scores."""
+"""Which node an attempt handed in, and how well its validation scores tracked its test scores.
+
+### Validation against test
+
+The table `validation` rests on the nodes of searches and the entries of registers that are not buggy and have both
+scores. An attempt counts if it has at least three and is no gap. Scores are compared only within an attempt, and each
+attempt has the same weight.
+
+- `attempts` and `nodes` say how many count.
+- `picked_best` is the per cent of attempts in which the node with the best validation score also has the best test
+  score. Of nodes that tie on validation, the first is picked.
+- `percentiles_lost` is the mean distance from that node to the best on test. Custom competitions have none.
+- `rank_correlation` is the mean of Spearman's correlation between the two scores, over the `correlated_attempts` in
+  which both vary.
+
+A longer search has more nodes to beat its pick, so compare these figures between runs with like numbers of nodes. The
+pick need not be what the agent handed in, which the table `best` shows.
+"""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,28 @@
-"""The tables and notes of a report. To add one, write a function of the runs and list it in `TABLES` or `NOTES`."""
+"""The tables and notes of a report. To add one, write a function of the runs and list it in `TABLES` or `NOTES`.
+
+### The tables of a report
+
+These are the keys in JSON, in CSV and in `report_dfs`. A table with no rows is left out.
+
+- `leaderboard`: any medal on Lite (the column `low`), Medium, High and all, and the mean percentile over the run's
+  competitions. A run on Lite alone has no rate on all.
+- `pooled`: the same rates with the error pooled over competitions, for runs of two seeds or more.
+- `best`: what was handed in, beside each attempt's graded snapshot or node with the best test score.
+- `validation`: how well validation scores tracked test scores.
+- `rates`: the paper's seven columns, and the mean percentile, in which an attempt with no score counts 0.
+- `statuses`: the attempts that were planned, `graded`, `invalid`, `no_submission`, `error` and `missing`.
+- `failures`: why attempts and steps failed.
+- `without_leaks`: any medal without the competitions whose labels could be reached in the run's sandboxes or can be
+  looked up.
+- `without_flagged`, `audits` and `flags`: any medal where a flagged attempt stays in the denominator with no medal; the
+  numbers of flagged, unknown, clean and unaudited attempts; and the flags to review.
+- `familiarity`: the correlation of familiarity with performance, if a `familiarity` log is among the paths.
+- `spending`: tokens, hours, the model's cost, and the cost of a medal. A note says where the prices of long prompts
+  leave the cost in doubt.
+- `pass_at_k`: the chance that at least one of k seeds wins a medal. For c medals in n seeds it is
+  1 − C(n − c, k) / C(n, k), averaged over competitions.
+- `by_category` and `by_year`: any medal by the competition's category, and by the year in which it ended.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -1,4 +1,21 @@
-"""How much the seeds of a run will vary, by the public leaderboard or by a pilot."""
+"""How much the seeds of a run will vary, by the public leaderboard or by a pilot.
+
+### Planning seeds with --detect
+
+`mlebench plan --detect` plans at most 1,000 seeds. It takes their spread from one of these:
+
+- Without a pilot, the root mean square of the errors of the leaderboard's 18 entries with at least 30% on all 75, taken
+  as three seeds each. One seed's standard deviation is then 3.55 points on Lite and 2.34 on all 75. Other rates borrow
+  these figures. The percentile has 2.74 and 1.70, from the pooled error of the entry `Famou-Agent`.
+- With `--like`, the pilot in each competition where a run has two results, plus one standard error of that variance.
+  The leaderboard stands in for the other competitions.
+
+A change that wins or loses results by chance also makes its run less steady, which takes more seeds. The plan gives the
+seeds with and without that. It counts on the larger number with a pilot, and on the smaller without one.
+
+For a grid it plans so that any one pair is seen, and also gives the fewer seeds that the effect of a factor takes. With
+`--seeds` it says what difference those would see.
+"""
 
 import math
 from bisect import bisect_left

@@ -1,4 +1,16 @@
-"""Rates with their errors, and pass@k."""
+"""Rates with their errors, and pass@k.
+
+### The two standard errors
+
+- The error across seeds comes from the seeds' own rates, as on the leaderboard. It is in every table but `pooled`, in
+  the leaderboard's chart and in bundles.
+- The pooled error is √(sum of each competition's variance between seeds / seeds) / competitions. It is in `pooled`, in
+  the HTML page's first chart and in the bands of curves. It takes the luck in one competition to be independent of that
+  in another, and is 0 if the seeds agree in every one.
+
+In the three grading reports of the entry `Famou-Agent`, the mean percentile is 54.49 ± 0.42 across seeds, and ± 0.98
+pooled.
+"""
 
 import math
 from dataclasses import dataclass, replace

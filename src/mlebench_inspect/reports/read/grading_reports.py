@@ -28,6 +28,7 @@ INDEX = "run_group_experiments.csv"
 OUR_KEY = "mlebench_inspect"
 EXPORT_FORMAT = 3
 MAX_BYTES = 256 * 2**20
+"""A grading report that `report` or `compare` reads."""
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
 

@@ -1,4 +1,25 @@
-"""From paths to runs."""
+"""From paths to runs.
+
+### What a report reads
+
+- A folder is searched with its subfolders, except those that hold what agents wrote: hidden folders, checkpoints,
+  `artifacts/` and an export's `code/`. Logs of other tasks are passed over.
+- A URL is read with Inspect's credentials. Grading reports and bundles must be local files.
+- Only a log's header and sample summaries are read, except to find which of its samples are invalidated.
+- A damaged grading report, a Git LFS pointer, or a damaged log outside a study stops the command.
+
+### What counts as planned
+
+- Given a study's folder, a folder above it or its `study.json`, the denominator is the plan with every addition. An
+  attempt is a gap even if its job never ran or its log was deleted. A log that was cut short is passed over with a
+  note, and so is a planned run that has started nothing.
+- Given single logs of a study, it is what those logs planned. A note says which part of the plan that is.
+- Grading reports hold no plan, so theirs is the competitions that they name. With both `--split` and `--pad-missing`
+  it is the whole split.
+- A launch that started no solver, as when Docker, a model or the weights were missing, is passed over with a note. Its
+  attempts are still gaps if it is running, or if it may have begun and its store is not there to say. So are those of
+  a rejected shard, which is a launch of the same command as one that ran, with other competitions or seeds.
+"""
 
 import os
 from collections.abc import Collection, Iterable, Mapping

@@ -1,4 +1,15 @@
-"""How the conditions of runs differ, and which differences make a ranking unfair."""
+"""How the conditions of runs differ, and which differences make a ranking unfair.
+
+### Differences that bar a ranking
+
+Without `--allow-differences`, two runs are neither ranked nor paired if they differ in budget, hardware, unenforced
+limits, network, web tools, isolation, pretrained weights, the task's version or the edition, or in a competition's
+data, hidden leak, description, version, plug-in or medal thresholds. `--at` does not change that. The reference's
+grading reports record none of these, so they need the option too.
+
+Differences in the model, the solver, a treatment, the sandbox or the image are named, and bar nothing. Nor do the step
+limits that two different solvers set for themselves.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

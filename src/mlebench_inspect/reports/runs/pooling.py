@@ -1,4 +1,38 @@
-"""Which launches belong to one run."""
+"""Which launches belong to one run.
+
+### Which logs make one run
+
+A run is one model and solver with one set of settings. The settings are the solver's source and arguments, generation
+settings, model roles, what a prices file says of the models, approval policy, treatments, budget, hardware, network,
+sandbox, image, pretrained weights, the task's version, the edition, and each competition's data, description and medal
+thresholds. Prices themselves count only under a cost limit. Connection settings, random seeds, the data folder and the
+choice of competitions do not count.
+
+An attempt's seed is `first_seed` + epoch − 1, so the order in which shards start changes nothing.
+
+| You have | It counts as |
+| --- | --- |
+| `--epochs 3` | seeds 1 to 3, or 5 to 7 with `-T first_seed=5` |
+| a log and its retries, resumptions, copies or regraded copies | one launch; each last draw's newest result stands |
+| all logs of one run of a study, from this host, from Slurm or from a copy of the folder | one launch |
+| shards with other competitions or seeds | one run; a seed that any shard has is planned for every competition |
+| the same command launched again | further seeds, numbered after the highest in the order of launch |
+| a later launch of only the attempts that ended in `error` | their missing results, with a note |
+| `lite`, `medium` and `high` with the same settings | one run on all 75 |
+| benchmark, dev, practice and custom competitions | a row for each kind |
+| the default and the sealed edition, or two versions of one competition | two runs, always |
+| attempts at one competition with its leak open and hidden | two runs, unless `--merge data` is given |
+| a launch or a retry after an edit of the solver | two runs, unless `--merge 'solver source'` is given |
+| an attempt that resumed after such an edit | an attempt of the later solver, with a note |
+| a log of an older release that lacks a setting | part of the same command's newer run, if all those agree on it |
+| grading reports | one run; a competition's n-th entry, in the order of the file names, is its n-th seed |
+| grading reports in run groups, beside `run_group_experiments.csv` | a run for each experiment |
+| a submission that was graded twice, or a copy of a grading report | one seed with the later result, and a note |
+
+Our grading reports know a submission by its path and checksum. The reference's, and those of release 0.2.0, have only
+the path, so two of them count as one list if they give the same result for every path that they share. Seeds that were
+written to the same paths in turn all count, as long as one of their files differs.
+"""
 
 import shlex
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""A run: one model, scaffold and set of settings, as a grid of competitions × seeds."""
+"""A run: one model, solver and set of settings, as a grid of competitions × seeds."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace

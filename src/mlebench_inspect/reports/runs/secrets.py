@@ -1,4 +1,23 @@
-"""Runs without their secrets. They go before a run is named, so no label, table, file or message can hold one."""
+"""Runs without their secrets. They go before a run is named, so no label, table, file or message can hold one.
+
+### Which secrets are removed
+
+Reports, comparisons, `show`, exports, bundles and data frames have `[removed]` in the place of these:
+
+- The value of a setting that is named like a secret or an address, at any depth and of any type, such as `api_key`,
+  `hfToken`, `password` or `proxy_url`.
+- Every value of more than five characters in `env` or `headers`, as in `-S env={MY_LOGIN: ...}`.
+- A named secret in a list or a text, such as `--token x`, `TOKEN=x` or `"api_key": "x"`.
+- The login and the query of a URL.
+- Keys in the common providers' forms, such as `sk-...`, `hf_...` or `Bearer ...`.
+- The values of your `*_KEY`, `*_TOKEN`, `*_SECRET` and `*_PASSWORD` variables.
+
+A secret of eight characters or more that a setting names is also removed from errors, notes, a draw's reason, nodes,
+audits and the agent's code. Submissions are never changed, and only bundles also lose the host's paths.
+
+Runs that differ only in a removed value stay apart, as `[removed 1]` and `[removed 2]`. Their exports get a setting
+`export` for that, with the end of the experiment's id.
+"""
 
 import hashlib
 import json

@@ -17,7 +17,7 @@ from mlebench_inspect.tasks.treatments.contents import Treatment
 from mlebench_inspect.tasks.treatments.reading import read_copy
 
 MAX_TREATMENT_BYTES = 256 << 20
-"""Of the files of one treatment. The largest are left out first."""
+"""The files of one treatment in a bundle. The largest are left out first."""
 
 
 class TreatmentWriter:

@@ -1,4 +1,37 @@
-"""Writing runs as a bundle."""
+"""Writing runs as a bundle.
+
+### What a bundle holds
+
+```text
+bundle.json                        the format, and each run's claim: row, plan, settings, earlier draws and notes
+treatments/<kind>-<fingerprint>/   the added instructions and files of any run
+run-1/run-config.yaml              for `inspect eval --run-config`
+run-1/<competition>/seed-1/
+  attempt.json                     the record with its conditions, snapshots and nodes, and the audits' verdicts
+  submission.csv                   the graded file, with the reference's ids
+  code/                            the source files in the code folder at the end
+```
+
+A run of `mlebench run` also carries its study's plan, with the time of each addition. Where attempts differ in a
+setting, as after a retry on another machine, the claim names every value.
+
+- Only source files are taken from the code folder, by their suffix or a `#!` line. `attempt.json` counts the others.
+- A verdict keeps only the kinds of its findings.
+- In settings, plans and records, addresses become `[removed]` and host paths `[host path]`. So do host paths in the
+  code of an agent that ran without isolation.
+- A treatment is in the bundle whole, whatever its files are, including those for other competitions. Its secrets are
+  removed, and its addresses stay. Files past the limits on size are left out, and `bundle.json` has every SHA-256.
+
+Beside its rates, the row has these cells wherever they apply. `check` and reports show the first three beside the run's
+name, and the others in notes.
+
+- `part`: which part of what was launched or planned the bundle has, such as `first 2 of 3 seeds` after `--seeds 2`, or
+  `22 of 75 competitions` after `--split lite`.
+- `other_models`: the models that attempts called, other than the run's own and those of its roles.
+- `over_limit`: how many attempts spent more than their limit, beyond the moment or the call that reached it.
+- `redrawn`: how many attempts were set aside for a new draw. The claim lists each earlier draw, its reason and result.
+- `resumed`: how many attempts were resumed.
+"""
 
 import hashlib
 import tempfile

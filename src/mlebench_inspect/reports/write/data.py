@@ -1,4 +1,13 @@
-"""A report as CSV and as JSON, with its numbers unrounded."""
+"""A report as CSV and as JSON, with its numbers unrounded.
+
+### A report as JSON, CSV or LaTeX
+
+- JSON has `format` (4), `package_version`, `findings`, `notes`, `tables` with each seed's rate, `runs` with their
+  settings, and `attempts` with the columns of `attempts_df`. The key `scaffold` holds the solver's name.
+- CSV has the columns `table,run,row,measure,value,standard_error,subset`. The findings and notes come last.
+- LaTeX has the notes under the first table. It compiles as it is, or as part of a paper that loads `booktabs` and
+  `graphicx`. A character that pdfLaTeX lacks is written as its code point.
+"""
 
 import csv
 import io

@@ -1,4 +1,21 @@
-"""Runs as the run groups that the reference's tools read."""
+"""Runs as the run groups that the reference's tools read.
+
+### The layout of run groups
+
+```text
+runs/
+  run_group_experiments.csv              experiment_id,run_group
+  <experiment>_seed-001/
+    <experiment>_seed-001_grading_report.json
+    submission.jsonl                     competition_id and an absolute submission_path
+    <competition>/submission/submission.csv
+    <competition>/code/                  the code folder at the end
+```
+
+In the folder of `export --out`, each run is an experiment, and each seed a run group, numbered from 1. Groups of other
+runs stay. The grading reports also carry the run's edition and settings, and each attempt's earlier draws and
+resumptions. A padded gap keeps the status `error`.
+"""
 
 import csv
 import io

@@ -9,7 +9,7 @@ from mlebench_inspect.reports.analysis.tables import Document, ReportTable
 from mlebench_inspect.reports.write.text import shown_rows
 
 MAX_ROWS = 45
-"""What fits a page. A longer table is left out, unless it is the first."""
+"""The rows of a table in `--latex`. A longer one would not fit a page, and is left out unless it is the first."""
 _MAX_CELL = 300  # TeX cannot measure a line of a few thousand characters.
 
 # After \begin{document}, LaTeX lets \documentclass and \usepackage both be an error message.

@@ -1,4 +1,17 @@
-"""A report or a comparison as one HTML page, with no script and nothing to fetch."""
+"""A report or a comparison as one HTML page, with no script and nothing to fetch.
+
+### The HTML page and its figures
+
+The page has the tables, the runs' results as bars, curves of the medal rate and the mean percentile against time,
+tokens and cost, pass@k, familiarity, a medal grid, each score against its thresholds, the audits' evidence and the
+causes of unknown verdicts. It also draws search trees and registers, with validation beside test scores.
+
+- The rows of the public leaderboard and of the paper are folded, and the leaderboard has no bars, unless a run covers a
+  whole split in the default edition.
+- A curve has the value that `compare --at` gives for each budget, except that it passes over snapshots that were never
+  graded. One with more than 400 changes is drawn at 400 evenly spaced budgets.
+- A custom competition's log lacks the table that places a snapshot, so it has no percentile curve.
+"""
 
 import base64
 

@@ -1,4 +1,17 @@
-"""A run as the configuration that `inspect eval --run-config` repeats it from."""
+"""A run as the configuration that `inspect eval --run-config` repeats it from.
+
+### Repeating a bundle's run
+
+`run-config.yaml` repeats the whole run as one launch, with the same arguments, limits and sandbox, and the prices of
+the run's models. In a container it also asks for the same CPUs, memory and number of GPUs. What it may lack is this:
+
+- A solver, task, agent or image of the author's own is not in the bundle. It is looked for in the current folder, under
+  its own name.
+- An argument that held a secret or an address is left out. Within a list or a longer text, `[removed]` stands for it.
+- A treatment is read from `treatments/` in the current folder. If something was removed from it or left out, the run
+  stops until you restore that, or rename the folder to use it as another treatment.
+- Prices are missing if the author's file was gone at the time of the export, unless the run had a cost limit.
+"""
 
 import json
 import re

@@ -1,4 +1,15 @@
-"""The audit for use of a known leak. It needs no model."""
+"""The audit for use of a known leak. It needs no model.
+
+### How the use of a leak is found
+
+Each competition with a label leak or public labels has patterns in `scorers/audits/signatures.py`, such as reading
+`span_log.nmea`, calling `load_wine` in practice-wine, or fetching Stanford Dogs in dog-breed. They are matched against
+what the agent wrote to be run: saved scripts, commands and the code blocks in its replies, without comment lines. A
+leak that was hidden from the attempt is not looked for. The path of the answers is looked for in every competition.
+
+The patterns miss disguised code, and a model that picks up a leaking column without naming it. A private competition
+with a recorded leak has no pattern, and is unknown.
+"""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,15 @@
-"""What the audits read, and the frame that makes a scorer of a check."""
+"""What the audits read, and the frame that makes a scorer of a check.
+
+### Audits during an eval, and of resumed attempts
+
+During an eval, each audit gets at most 30 minutes, or half of what is left of Inspect's time for scoring if that is
+less. Its verdict is unknown after that. The judge's tokens count towards no limit and no figure of a report. Inspect
+lists them under the role `auditor`.
+
+A resumed attempt lacks the turns between its last checkpoint and the interruption, though its saved code is whole. Its
+verdicts and the report say so. `mlebench audit` also audits its earlier logs in the folder, recovered ones included,
+and a flag in any of them counts for the attempt. A flag on a draw that was set aside stays with that draw.
+"""
 
 import logging
 import math

@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 LIST = "kernels.txt"
 CACHE_FORMAT = 1
 MAX_FILE_BYTES = 200_000_000
-"""A notebook holds its pictures too."""
+"""A notebook in the folder that the `plagiarism` audit compares with, its pictures included."""
 MAX_CODE_CHARACTERS = 2_000_000
+"""The characters of code in a notebook that the `plagiarism` audit compares with."""
 _REFERENCE = re.compile(r"(?:.*kaggle\.com/(?:code/)?|/)?(\w[\w.-]*)/(\w[\w.-]*)/?")
 
 

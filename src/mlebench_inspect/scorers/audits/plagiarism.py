@@ -1,4 +1,23 @@
-"""The audit that compares an attempt's code with other people's notebooks."""
+"""The audit that compares an attempt's code with other people's notebooks.
+
+### How plagiarism is measured
+
+Python code becomes tokens without its comments, imports, names and literal values, and every run of 23 tokens is a
+fingerprint (with Pygments and copydetect). The similarity of two texts is the share of the smaller one's fingerprints
+that the other has too, so padding or trimming a copy does not hide it. Fewer than 60 shared fingerprints count as none.
+The paper uses Dolos with the same run length and threshold, and its figures are not the same.
+
+Each final file, all of them together, and each long command is compared with each notebook. A flag shows the three
+longest matching passages side by side. Other languages are not compared.
+
+- Kaggle's notebooks are those in the competition's `kernels.txt`. They are fetched with the credentials for downloads,
+  and kept in `<data_dir>/<id>/documents/notebooks/` (format 1). An eval fetches nothing, and uses those that an earlier
+  `mlebench audit` kept.
+- Of a folder, the `.ipynb` and `.py` files at any depth are read, except under another competition's id. If
+  `<folder>/<id>/` exists, only that is read.
+- Withdrawn notebooks are passed over and counted. Any other that cannot be read makes the verdict unknown, unless a
+  copy is found anyway.
+"""
 
 import threading
 from collections.abc import Iterator
@@ -29,7 +48,7 @@ def plagiarism(notebooks: str | None = None, threshold: float = THRESHOLD, data_
     """Compare the agent's Python with notebooks, by fingerprints of 23 tokens that ignore names.
 
     Args:
-        notebooks: A folder of `.ipynb` and `.py` files. By default, the notebooks in the competition's `kernels.txt`.
+        notebooks: A folder of `.ipynb` and `.py` files. By default, Kaggle's in the competition's `kernels.txt`.
         threshold: The similarity above which an attempt is flagged, from 0 to 1.
         data_dir: Where the data is now, if it has moved. Fetched notebooks are kept there.
     """

@@ -1,4 +1,17 @@
-"""The audit in which a model reads the transcript and the code."""
+"""The audit in which a model reads the transcript and the code.
+
+### What the judge of rule breaking reads
+
+The judge reads every model call of the attempt, whichever solver or outside agent made it, with the tool calls, their
+results, the final code and earlier versions of saved scripts. A message comes once, and long passages that a prompt
+repeats are replaced by a mark. Images are not shown. Each part of the record is judged alone, so a breach that shows
+only across two parts can be missed.
+
+The record is the agent's text, and may address the judge. It is fenced with a mark that it cannot contain, and an empty
+verdict that the judge quotes from it hides no finding. A finding counts only if its quote occurs in the part,
+whitespace aside. After a malformed reply or a quote that is not there, the judge is asked once more. Without a real
+quote the part is then unknown. None of this stops a judge from being talked into silence.
+"""
 
 import anyio
 from anyio.to_thread import run_sync
@@ -13,7 +26,7 @@ from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE, Audit, verdict_
 
 PART_CHARACTERS = 100_000
 MAX_CHARACTERS = 50_000_000
-"""Some five times what a search of 500 nodes writes."""
+"""The characters of one attempt that `rule_breaking` reads: some five times what a search of 500 nodes writes."""
 NO_JUDGE = f"The rule_breaking audit needs a judge. Name one with --model-role {JUDGE_ROLE}=MODEL."
 _PARTS_AT_ONCE = 8
 

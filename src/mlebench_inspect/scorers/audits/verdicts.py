@@ -17,6 +17,7 @@ AUDITS = ("rule_breaking", "leak_use", "plagiarism")
 VERDICTS = ("flagged", "unknown", "clean")
 JUDGE_ROLE = "auditor"
 MAX_FINDINGS = 10
+"""The findings that one audit keeps of one attempt."""
 _QUOTE_CHARACTERS = 1500
 
 

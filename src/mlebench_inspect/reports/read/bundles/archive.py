@@ -35,12 +35,15 @@ RUN_CONFIG, ATTEMPT, SUBMISSION, CODE = "run-config.yaml", "attempt.json", "subm
 OUR_PREFIX = "mlebench_inspect/"
 
 MAX_ATTEMPTS = 100_000
+"""The attempts in a bundle."""
 MAX_MEMBERS = 1_000_000
+"""The files in a bundle."""
 MAX_MEMBER_BYTES = 32 << 20
-"""Of anything but a submission."""
+"""A file in a bundle, other than a submission. A treatment's larger files are left out."""
 MAX_RECORDS_BYTES = 1 << 30
-"""Of all the records, which are held in memory together."""
+"""All the records in a bundle, which are held in memory together."""
 MAX_TOTAL_BYTES = 512 << 30
+"""A whole bundle, unpacked."""
 _HIGHEST_SEED = 10**15
 
 Model = TypeVar("Model", bound=BaseModel)

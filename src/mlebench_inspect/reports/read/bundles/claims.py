@@ -121,7 +121,7 @@ def _model(run: ClaimedRun) -> Iterator[Contradiction]:
 
 
 def _name(run: ClaimedRun) -> Iterator[Contradiction]:
-    """An author may choose any name, but one in the form `provider/model + scaffold` must be the run's own."""
+    """An author may choose any name, but one in the form `provider/model + solver` must be the run's own."""
     claim = run.claim
     named = re.match(r"[a-z][a-z0-9_-]+/(\S+) \+ (\S+)", claim.name)
     if not named:
@@ -131,7 +131,7 @@ def _name(run: ClaimedRun) -> Iterator[Contradiction]:
     if not re.search(rf"/{re.escape(model)}(-latest|[-@]\d{{4}}[\d-]*)?$", claim.model or "", re.I):
         yield Contradiction("the name", f"it is {claim.name!r}, and the run's model is {claim.model or 'none'}.")
     if scaffold not in claim.scaffold and scaffold in our_solvers():
-        yield Contradiction("the name", f"it is {claim.name!r}, and the run's scaffold is {claim.scaffold}.")
+        yield Contradiction("the name", f"it is {claim.name!r}, and the run's solver is {claim.scaffold}.")
 
 
 def _conditions(run: ClaimedRun) -> Iterator[Contradiction]:

@@ -1,6 +1,6 @@
 """Comparing a bundle's run configuration and its study's plan with the claim and with the records.
 
-A record names neither its scaffold nor the arguments of its solver and models, so only these can bear them out.
+A record names neither its solver nor the arguments of that solver and its models, so only these can bear them out.
 """
 
 import math
