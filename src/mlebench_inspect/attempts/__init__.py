@@ -1,1 +1,1 @@
-"""The life of one attempt. docs/recovery.md walks through it."""
+"""The life of one attempt. The docstring of attempt.py walks through it."""

@@ -1,4 +1,47 @@
-"""The one owner of an attempt: `running`, then `ended`, then `graded`. Each step can be repeated without harm."""
+"""The one owner of an attempt: `running`, then `ended`, then `graded`. Each step can be repeated without harm.
+
+1. Inspect calls in. Every hook is a short call into the launch or the attempt (tasks/hooks.py).
+2. The launch starts. A retry finds its store, or stops. An invalidated attempt is set aside, and one that has ended
+   gets no sandbox (tasks/launch.py, retries.py).
+3. `start` gives the sandbox the instructions, and on a retry the saved files. The record is stored as `running`.
+4. The clock starts, and Inspect's limits are charged with what was spent before (budget.py).
+5. `watch` stores the spending, the submission and the code as the solver works (saving.py, snapshots.py,
+   submission_files.py).
+6. `stop` makes the spending final, ends the agent's processes, saves the last files and frees the hardware.
+7. `end` stores the record as `ended`. After an error or an interruption it stays `running`, and a retry goes back to 3.
+8. The result is graded, and then the snapshots and search nodes. The record is stored as `graded`, and copied into the
+   log (scorers/grading.py).
+
+### When an attempt is an error
+
+An attempt ends as `error`, and a retry resumes it, if:
+
+- the data is missing or damaged, or a GPU is not visible. That is found before any model call.
+- the container dies. The solver is stopped within seconds, and the cause is recorded.
+- the model's server fails until the retries or the time run out. The retry gives back the time of that outage.
+- the account has no credit, or the server drops the prompt or keeps declining.
+- the solver raises an exception, or catches the server's last failure and returns. In the second case the error is
+  final if the resumed solver returns without calling the model.
+- the host cannot write to the store or to its temporary folder, because the disk is full, over quota, read-only or
+  failing. The solver is stopped at the first write that fails, and no further model call is sent.
+- a public or an added file is lost, or changes its size, while the attempt runs.
+
+These are errors only if the attempt leaves no valid file:
+
+- The sandbox's disk was full. The record has a note in any case.
+- A crash came after the budget was spent and before the last files were saved. The last snapshot is graded, with a
+  note.
+- A crash came while the first valid submission may have been unsaved, and a retry has resumed the attempt. Until a
+  valid file is saved, the store notes each command that ends and each change that is seen, until the sandbox has been
+  checked. A file that a running process writes in the last fraction of a second can still go unnoticed.
+
+An error marks the log as failed, so that a retry takes it up. Its record has the grade of its last saved file.
+
+### The sandbox during grading
+
+The sandbox is removed before grading. With a scorer of your own or `--no-sandbox-cleanup` it stays, idle, and only its
+lease on this host's hardware is given up. A pod or a cloud sandbox then keeps its hardware until scoring is over.
+"""
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -34,6 +77,7 @@ from mlebench_inspect.attempts.treatments import FILES, Additions, how_to_go_bac
 from mlebench_inspect.attempts.validation_scores import check_score
 from mlebench_inspect.attempts.validator import Validator, Validity
 from mlebench_inspect.benchmark.agent_data import AgentData
+from mlebench_inspect.benchmark.prepared import Prepared
 from mlebench_inspect.data.in_use import FolderInUse
 from mlebench_inspect.errors import MlebenchError, SandboxError
 from mlebench_inspect.models.access import ModelAccess
@@ -65,7 +109,7 @@ def current_attempt() -> "Attempt":
 
 
 class Attempt:
-    """One competition and seed, from its first start to its result.
+    """One competition and seed, from its first start to its result. `current_attempt()` gives a solver its own.
 
     Args:
         store: Its folder on the host, which the caller has locked.
@@ -77,6 +121,15 @@ class Attempt:
     """
 
     workspace: Workspace
+    """Its sandbox. `workspace.paths` says where things are, which differs between sandboxes."""
+    meter: Meter
+    """Its limits, and what it has spent of them."""
+    prepared: Prepared
+    """The competition and its prepared data, on the host."""
+    resumed: bool
+    """Whether this is a retry that goes on after an interruption."""
+    folder: Path
+    """A folder on the host for a solver's own files. It is the same folder after a resume."""
     data: AgentData
     """The files that the agent reads. Their test items may have other ids than those of `prepared`."""
     additions: Additions
@@ -86,10 +139,12 @@ class Attempt:
     rules: str
     """With the sections on `additions`."""
     description: str
+    """The competition's description, as the agent reads it."""
     instructions: str
-    """The rules and the description together."""
+    """The rules and the description together, which are the first message and `/home/instructions.txt`."""
     restart_notice = ""
-    """The section that ends the rules after a resume: what is in place, and the budget that was left."""
+    """The section that ends the rules after a resume: what is in place, and the budget that was left. Remove it from
+    the first message if you go on with an earlier conversation."""
     restored: Sequence[str] = ()
     """Its sentences on the submission and the code."""
 
@@ -113,7 +168,6 @@ class Attempt:
         self.prepared = self.record.locate()
         self.competition = self.prepared.competition
         self.folder = store.folder
-        """On the host, for a solver's own files. It is the same folder after a resume."""
         self.artifacts = store.artifacts
         self.meter = Meter(self.record, token_kind, steps, on_step=self._save_spending)
         self.saver = Saver(store, self.record, self._bring_up_to_date)
@@ -398,7 +452,7 @@ class Attempt:
         return self.record.submission
 
     async def validate(self, path: str | None = None, keep: bool = False) -> Validity:
-        """Check a file of the sandbox.
+        """Check a file of the sandbox, on the host. The verdict says whether it is valid or why not, and has no score.
 
         Args:
             path: By default the submission's.
@@ -434,7 +488,12 @@ class Attempt:
             await self._snapshots.keep(digest, self.meter.spent())
 
     async def put_back(self, digest: str, path: str | None = None) -> None:
-        """Write a stored file to `path` in the sandbox, by default as the submission."""
+        """Write a stored file into the sandbox.
+
+        Args:
+            digest: The hash that `validate` gave for it.
+            path: By default the submission's.
+        """
         await self._snapshots.put_back(digest, path or self.workspace.paths.submission)
 
     async def snapshot(self) -> str | None:

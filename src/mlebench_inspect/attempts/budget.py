@@ -57,7 +57,7 @@ class Meter:
 
     @property
     def budget(self) -> Budget:
-        """The limits, which an operator can change during a run."""
+        """The limits on `seconds`, `tokens`, `usd` and `steps`, which an operator can change during a run."""
         limits = self._limits
         other = {"message": limits.message.limit, "turn": limits.turn.limit, "working": limits.working.limit}
         return Budget(
@@ -108,19 +108,26 @@ class Meter:
         return self._step_limit
 
     def count_step(self) -> None:
+        """Count one step, and store the spending. A solver stops itself when `steps_left` gives 0."""
         self._steps = self.steps + 1
         self._on_step()
 
     def count_steps_to(self, number: int) -> None:
-        """Raise the count to `number`. After a crash, a solver's own log can be a step ahead of the record."""
+        """Raise the count of steps. After a crash, a solver's own log can be a step ahead of the record.
+
+        Args:
+            number: The steps that are done. The count is never lowered.
+        """
         if number > self.steps:
             self._steps = number - 1
             self.count_step()
 
     def steps_left(self) -> int | None:
+        """The steps that are left, or `None` if there is no limit on them."""
         return None if self._step_limit is None else max(self._step_limit - self.steps, 0)
 
     def seconds_left(self) -> float | None:
+        """The seconds that are left, or `None` if there is no time limit."""
         return self.remaining().seconds
 
     def seconds_over(self) -> float:
@@ -143,7 +150,7 @@ class Meter:
         )
 
     def exhausted(self) -> LimitKind | None:
-        """The limit that has been reached, if one has."""
+        """The limit that has been reached, if one has: `tokens`, `cost`, `time` or `steps`."""
         left = self.remaining()
         if left.tokens == 0:
             return "tokens"

@@ -15,7 +15,13 @@ from mlebench_inspect.attempts.saving import HostDiskError, Saver
 from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.sandboxes.workspace import Workspace
 
-CODE_LIMITS = {"max_files": 5000, "max_file_bytes": 2_000_000, "max_bytes": 20_000_000}
+MAX_CODE_FILES = 5000
+"""Files of `/home/code` that a snapshot saves. Source files come first, and the record notes what is left out."""
+MAX_CODE_FILE_BYTES = 2_000_000
+"""One file of `/home/code` that a snapshot saves."""
+MAX_CODE_BYTES = 20_000_000
+"""All files of `/home/code` that a snapshot saves."""
+CODE_LIMITS = {"max_files": MAX_CODE_FILES, "max_file_bytes": MAX_CODE_FILE_BYTES, "max_bytes": MAX_CODE_BYTES}
 _PACKING_SECONDS = 300
 
 

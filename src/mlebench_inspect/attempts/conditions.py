@@ -46,10 +46,15 @@ class Conditions(BaseModel):
     """All that two attempts must share to be comparable, beside what the log's header says of their launch."""
 
     package_version: str
+    """The version of mlebench_inspect."""
     competition_version: int
+    """The version of the competition."""
     data_fingerprint: str | None
+    """A hash that names the prepared data, if it has one."""
     data_verified: bool
+    """Whether the data's top-level tables were found to have the reference's MD5s, or need none."""
     edition: str
+    """`default` or `sealed`."""
     hiding: int | None = None
     """The version of the competition's hiding, or 0 where its leak was left open.
 
@@ -58,15 +63,23 @@ class Conditions(BaseModel):
     description: str
     """`original`, `obfuscated`, `brief`, or `edited` and the start of the text's hash."""
     sandbox: str
+    """The name of the sandbox's provider."""
     isolated: bool
+    """False where the agent's code ran on the host with nothing in between."""
     image: str | None = None
+    """The sandbox's image, where that is known."""
     image_digest: str | None = None
+    """The digest of that image, which tells its builds apart."""
     network: bool
+    """Whether the sandbox had a network."""
     hardware: Hardware
+    """Its `cpus`, `memory_gb`, `gpus` and `gpu_model`, and the limits that were `unenforced`."""
     budget: Budget
+    """Its limits: `seconds`, `tokens` with their `token_kind`, `usd`, `steps`, and Inspect's `other` limits."""
     weights: list[str] | None = None
     """The pretrained models that the agent was offered; `None` in format 1, which did not record them."""
     task_version: int = 1
+    """The version of our task, which a release raises if it changes results."""
     plugin: Package | None = None
     """The name and the version of the package that registered the competition."""
     solver_source: str | None = None
@@ -74,7 +87,8 @@ class Conditions(BaseModel):
     model_facts: str | None = None
     """What the prices file says of the run's models, as far as that changes their requests or their budget."""
     web: str | None = None
-    """From `web_access`. Before format 6 the providers' web tools always went with `network`."""
+    """`allowed` or `withheld` for the web tools of the models' providers, or `None` where they went with `network`, as
+    they always did before format 6."""
     added_instructions: str | None = None
     """Names the contents of `-T instructions`, for all competitions together. New in format 7, like the next."""
     added_files: str | None = None
@@ -256,7 +270,7 @@ TABLE = (
     Condition("tokens counted", ("budget.token_kind",), _tokens_counted, scope=Scope.LAUNCH),
     _limit("cost limit", "usd"),
     Condition(STEP_LIMIT, ("budget.steps",), _given_steps, options=("steps",), scope=Scope.LAUNCH),
-    # A step of one scaffold is not a step of another. Between runs of one scaffold, it does bar a ranking.
+    # A step of one solver is not a step of another. Between runs of one solver, it does bar a ranking.
     Condition(OWN_STEPS, ("budget.steps",), _own_steps, scope=Scope.LAUNCH, bars_ranking=False),
     _other_limit("message"),
     _other_limit("turn"),

@@ -1,4 +1,24 @@
-"""Why steps and attempts failed, from what the harness saw. No model is asked."""
+"""Why steps and attempts failed, from what the harness saw. No model is asked.
+
+### Causes of failed steps
+
+`mlebench report` has a table of causes, `mlebench show` lists an attempt's own, and the score's explanation in
+`inspect view` names the main one.
+
+| cause | seen in |
+| --- | --- |
+| `missing module: NAME`, `out of GPU memory`, `exception: TYPE` | the end of a failed command's output |
+| `other failed command` | an exit code other than 0, with none of these causes |
+| `timeout`, `out of host memory`, `too many processes`, `disk full` | the sandbox's limits |
+| `invalid file: RULE`, `no file written` | the validator |
+| `cut-off reply`, `refused reply`, `unreadable reply` | the model's server |
+| `stopped early`, `time limit reached`, … | how an attempt with no submission and no other failure ended |
+
+The main cause of a lost attempt is the rule that its file broke, or else its most frequent failure. It is a limit only
+where no step failed. Our solvers and tools report all of these. Of other tools we see only what passes through
+Inspect's `sandbox().exec`: missing modules, memory errors and timeouts. The commands of a program that runs inside the
+sandbox, such as an outside agent, are not seen.
+"""
 
 import re
 from typing import TYPE_CHECKING

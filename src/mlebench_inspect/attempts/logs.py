@@ -1,7 +1,18 @@
 """How an attempt's record goes into an Inspect log, and comes out without loading a transcript.
 
-A log's sample summaries drop every metadata value over 1 KB, but keep any number of smaller ones. So the score's
-metadata holds the record twice: its main fields for people to read, and all of it compressed and cut into pieces.
+### The record in a log
+
+The metadata of each `medals` score holds the attempt's record twice, because a log's sample summaries drop every value
+over 1 KB, but keep any number of smaller ones. Reports therefore never load a transcript.
+
+- The main fields are there to read, such as `status`, `report`, `conditions`, `spent`, `ended_by` and `notes`.
+- `record.0`, `record.1`, … hold the whole record but for its search nodes: JSON, compressed with zlib, in base64, and
+  cut into pieces.
+- `search.0`, … hold the nodes in the same way, each with the first 300 characters of its plan.
+
+The columns of `inspect view` show each attempt's status, score, medal, percentile and spending. All but the percentile
+come from the scorer `outcome`, which only restates `medals`. In `samples_df`, the status and the score are the columns
+`metadata_status` and `metadata_score`.
 """
 
 import base64

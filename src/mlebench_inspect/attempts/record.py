@@ -165,43 +165,58 @@ class AttemptRecord(BaseModel):
     """One competition and seed. An `error` still has the report of its last snapshot, if there was one."""
 
     format: int = RECORD_FORMAT
+    """The version of the record's layout. Every earlier one is read too, and a newer one is rejected."""
     state: State = "graded"
-    """`running` until the files are saved and the spending is final, so also after an interruption."""
+    """`running`, then `ended`, then `graded`. It is `running` until the files are saved and the spending is final, so
+    also after an interruption."""
     competition_id: str
+    """The competition's id."""
     seed: int
     """The epoch. The solver's own seed is `first_seed + seed - 1`."""
     first_seed: int = 1
+    """The task's argument of that name."""
     planned_competitions: int
+    """How many competitions its launch planned."""
     planned_seeds: int
+    """How many seeds its launch planned. The two give the denominator of the eval's metrics."""
     complexity: str | None = None
+    """The competition's complexity, such as `low`, `medium` or `high`."""
     category: str | None = None
+    """The competition's kind of problem."""
     medal_source: str | None = None
     """`kaggle` where people set the thresholds."""
     status: Status = "error"
-    """It and `report` mean nothing until the attempt is graded."""
+    """`graded`, `invalid`, `no_submission` or `error`. It and `report` mean nothing until the attempt is graded."""
     error: str | None = None
-    """The fault of ours or of the machine, where the status is `error`."""
+    """The fault of ours, of the machine or of the model's service, where the status is `error`."""
     run_error: str | None = None
     """The same, if it struck while the attempt ran. Grading again cannot fix that."""
     ended_by: LimitKind | None = None
+    """The limit that ended it: `time`, `tokens`, `cost`, `steps` or `other`. `None` if the solver stopped by itself."""
     stopped_early: Budget | None = None
     """What was left of the budget, if the agent stopped working although it was told to go on."""
     report: dict[str, Any] = Field(default_factory=dict)
     """The fields of a `Report`."""
     conditions: Conditions | None = None
+    """All that could change its result. `None` if it never began."""
     agent_version: str | None = None
     """What a coding agent's program, such as Claude Code, says of its own version."""
     spent: Spent = Field(default_factory=Spent)
+    """What it used: `seconds`, `input_tokens`, `output_tokens`, `tokens` as the limit counts them, `usd` (`None`
+    without a price), `steps`, and `retry_seconds`, which is the time that it waited on the model API for failed calls,
+    backoff and a free connection."""
     usage: Usage = Field(default_factory=Usage)
+    """What each of Inspect's limits has counted, with the tokens `by_model` and `by_role`."""
     model_calls: dict[str, CallCounts] = Field(default_factory=dict)
     """By model, or by `model (role)`: what was sent, and how many replies were flawed or had their usage estimated."""
     server_fault: ServerFault | None = None
-    """What keeps the model's server from answering, or did when the attempt last ran."""
+    """The `kind` and `text` of what keeps the model's server from answering, or did when the attempt last ran."""
     seconds_given_back: float = 0.0
     """What went to the faults of the model's server that interrupted it. It is not in `spent`."""
     declined_turns: list[str] = Field(default_factory=list)
     """The keys of the turns that its provider would not go on with, and that are left out of every request."""
     source: DataSource | None = None
+    """Where its data lay: the `competition`, the `data_dir` and the `edition`."""
     submission: str | None = None
     """The hash of the graded file in the artifact store."""
     reference_files: dict[str, str] | None = None
@@ -222,11 +237,14 @@ class AttemptRecord(BaseModel):
     refusal: str | None = None
     """Why what stood in the submission's place could not be taken, such as a link."""
     disk_full: bool = False
+    """The sandbox's disk was seen to be full."""
     artifacts: str | None = None
     """Where the artifact store was when the attempt ran."""
     earlier_draws: list[Draw] = Field(default_factory=list)
-    """Those that the user set aside before this one began, oldest first."""
+    """The draws that the user set aside before this one began, oldest first, each with its `reason`, `set_aside_at`,
+    `status`, `score`, `medal`, `percentile` and `spent`. Before format 5 only their number is known."""
     resumptions: int = 0
+    """How often a retry has gone on with it."""
     changed_conditions: list[str] = Field(default_factory=list)
     """The labels of those that were different before a resumption. `conditions` has the latest."""
     from_store: bool = False
@@ -238,13 +256,21 @@ class AttemptRecord(BaseModel):
     launch: str | None = None
     """The id of the eval that last ran it. This and the next four are for `mlebench status`."""
     active_at: float | None = None
+    """When it last called the model, ran a command or had a new submission, in Unix time."""
     valid_file: bool | None = None
+    """Whether its saved submission is valid. `None` while a new one is being checked."""
     failed_nodes: int | None = None
+    """How many nodes of its search failed. `None` for a solver without a search."""
     best_validation_score: float | None = None
+    """The best score that the solver has published for a node that did not fail."""
     snapshots: list[Snapshot] = Field(default_factory=list)
+    """Each saved version, oldest first, with its `spent`, the hashes of its `submission` and `code`, and once it is
+    graded, `valid` and `score`."""
     search: list[SearchNode] = Field(default_factory=list)
+    """The solver's nodes, each a `SearchNode`."""
     dropped: dict[str, DroppedFile] = Field(default_factory=dict)
-    """By hash, the files of snapshots and nodes that were invalid or past the bound on storage."""
+    """By hash, `valid` and `score` of each file of a snapshot or a node that is no longer stored, because it was
+    invalid or past the bound on storage."""
 
     def locate(self) -> "Prepared":
         """The competition's data, at the version that the attempt began under. A score of format 1 has no `source`."""

@@ -1,4 +1,41 @@
-"""What a run takes over from its earlier launches: their store, less the attempts that the user has invalidated."""
+"""What a run takes over from its earlier launches: their store, less the attempts that the user has invalidated.
+
+### What a retry does
+
+- An attempt that is `running` is resumed: it is charged with what it spent, gets back its newest code and submission,
+  and its solver is called if any budget is left. The time until the retry is free.
+- One that has `ended` or is `graded` is graded from the store, with no model call and no sandbox of ours. Its record
+  says `from_store`.
+- One that was set aside, by `mlebench redo` or Inspect's `invalidate_samples`, gets one new draw with a full budget.
+- If another process is running the attempt, the retry waits for its result.
+- The retry does not start if its store is missing, or if it has another treatment than the run began with. It names the
+  folder to put back. For new attempts, give the first command again with a new `--log-dir`.
+
+A crash, or a failure of the host's disk, forgets at most the model call in flight and 3 seconds. Each running attempt
+reserves 256 KiB, so that a full disk can usually still take its last spending and a small submission. The record counts
+`resumptions`, and notes each cause and any change of conditions, such as the hardware, the image or the solver's code.
+An attempt does not resume on other data, or with another edition or version of its competition.
+
+The instructions of a resumed attempt have a section "After a restart". It gives the budget that is left, and says
+whether earlier code and a submission are in place, and whether that is valid. Our solvers leave it out when they go on
+with earlier work, so a conversation keeps its first message.
+
+### What each solver keeps in a retry
+
+| solver | besides its code and submission, it keeps | besides its processes, it loses |
+| --- | --- | --- |
+| `aide` | every node whose script had ended, with its file | the script that was running |
+| `mlab` | its research log and last steps | the action in progress, and what `undo_edit` could take back |
+| `react` | its conversation since the last summary | the turn in progress |
+| `engineer` | its conversation, register and notes | the turn in progress |
+| `claude_code`, `codex` | the register | the conversation |
+| others that use Inspect's checkpoints | the conversation of the last checkpoint | the turns after it |
+| `external` | its logs folder | what it kept elsewhere |
+| any other | what it kept with `Attempt.log` or in `Attempt.folder` | the conversation |
+
+Model calls after the last checkpoint are charged to the budget, but are missing from the new log's transcript. `aide`
+shows those nodes again, marked "from before the interruption".
+"""
 
 import logging
 from collections.abc import Iterator

@@ -1,4 +1,33 @@
-"""An attempt's files, between the sandbox and the store: the submission first, and the code as best it can."""
+"""An attempt's files, between the sandbox and the store: the submission first, and the code as best it can.
+
+### When snapshots are taken
+
+- **The spending** is stored every 2 seconds, and before each model call and each finished step.
+- **The submission** is saved about a second after each change, with the spending and the code of that moment. Deleting
+  it is a snapshot too. A model call does not return before a changed file is saved, and until there is a valid one, the
+  call is not even sent. It does not wait for a file that is still open for writing. A large file that keeps changing is
+  saved less often, but is looked at more than once a minute.
+- **A solver that names its submission**, as `aide` does, gets a snapshot each time that it names another. For any other
+  solver, looking for a change takes one command in the sandbox for each model call.
+- **The code** is saved every 20 seconds, with each snapshot, and after each turn of our solvers. It is the text files
+  of `/home/code` other than tables, and includes the scripts of our `python` tool, in `python_calls/`. A file that is
+  left out, or a failure to read the code, is a note in the record and never costs the submission.
+
+Snapshots and search nodes are graded after the result. Inspect limits the time for scoring, so they get a quarter of
+the time limit, and at least a minute. The record notes it if that was too little, and `mlebench regrade` does the rest.
+
+### Which file is graded
+
+When the attempt ends, the file in place is graded, unless:
+
+| the file | what is graded |
+| --- | --- |
+| changed after the time limit | the last valid snapshot, or nothing if the file had been deleted |
+| is still open for writing, and is invalid or stops inside a line | the last valid snapshot |
+| is invalid, and changed in the 5 seconds before the time limit | the last valid snapshot |
+| cannot be reached, because the sandbox died | the last valid snapshot, and the status is `error` |
+| is a link, a pipe or over 2 GiB | nothing, and the status is `invalid` |
+"""
 
 import json
 import time

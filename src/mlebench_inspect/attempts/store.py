@@ -1,4 +1,28 @@
-"""The store on the host, which is the truth about every attempt. It does not import Inspect, and so opens quickly."""
+"""The store on the host, which is the truth about every attempt. It does not import Inspect, and so opens quickly.
+
+### Layout of the store
+
+- `files/ab/<sha256>.zst`: each distinct file once, compressed. `mlebench grade-sample` takes one as it is, and
+  `zstd -d` unpacks it. A graded record names its submissions with the reference's ids, and one that is not yet graded
+  names them as the agent wrote them. A `code` hash is that of a JSON file of names and hashes.
+- `attempts/<task id>/`: one run.
+  - `<competition>-<epoch>/progress.json`: the record so far, with its state.
+  - `…/attempt-log.jsonl`: a line for each snapshot, node, solver's step, and file that was kept or dropped. A last line
+    that a crash cut short is ignored, and other damage is an error that gives the line's number.
+  - `…/attempt-result.json`: the graded record.
+  - `…/pending-files/<sha256>.zst`: submissions that may still be dropped. Those that stay move to `files/`.
+  - `<competition>-<epoch>.invalidated-*/`: an earlier draw, as it was. Its `set-aside.json` has the reason, the time
+    and that draw's result.
+  - `launch-<eval id>.json`: the plan of one launch, for `mlebench status`. Its time is renewed while the launch lives.
+  - `in-a-plan`: an empty file that marks a run of a study, so that a lost `study.json` is noticed.
+- `treatments/instructions-<fingerprint>/` and `treatments/files-<fingerprint>/`: the copy of each treatment, which
+  attempts and bundles are given. `-T` takes such a folder in place of your own.
+- `slurm/<job name>.json`: the attempts of one array of jobs, and the command's settings.
+
+A retry that logs to another folder goes on using the first store, which it finds through a note in `mle-bench/runs/`
+of the user's cache folder. File locks keep two processes from running one attempt, so a run does not start on a file
+system where they do not work.
+"""
 
 import hashlib
 import io
@@ -24,6 +48,10 @@ from mlebench_inspect.attempts.record import AttemptRecord, DroppedFile, SearchN
 from mlebench_inspect.errors import MlebenchError
 
 Logged = TypeVar("Logged", bound=BaseModel)
+
+ARTIFACTS_VARIABLE = "MLEBENCH_ARTIFACTS"
+"""The store of attempts, with their spending, submissions and code. By default `artifacts/` in the log folder, or in
+the current folder where the logs are at a URL, such as on S3."""
 
 _HASH = re.compile(r"[0-9a-f]{64}")
 _JOB_ID = re.compile(r"(?P<run>[0-9A-Za-z]+)\..+\.(?P<epoch>[0-9]+)")  # The ids that Inspect makes have no dot.
@@ -79,7 +107,7 @@ class Artifacts:
     @classmethod
     def find(cls, log: str | Path | None, recorded: str | None = None) -> "Artifacts":
         """The store of a log: `MLEBENCH_ARTIFACTS`, else beside the log or where its record says that it was."""
-        named = os.environ.get("MLEBENCH_ARTIFACTS")
+        named = os.environ.get(ARTIFACTS_VARIABLE)
         if named:
             return cls(Path(named).expanduser().absolute())
         local = str(log or "").removeprefix("file://")
@@ -93,7 +121,7 @@ class Artifacts:
     def of_run(cls, log: str | Path, task_id: str) -> "Artifacts":
         """The store that a run began with, even if its retry logs to another folder."""
         beside = cls.find(log)
-        if not beside.run_folder(task_id).is_dir() and not os.environ.get("MLEBENCH_ARTIFACTS"):
+        if not beside.run_folder(task_id).is_dir() and not os.environ.get(ARTIFACTS_VARIABLE):
             with suppress(OSError):
                 earlier = cls(Path(_signpost(task_id).read_text(encoding="utf-8")))
                 return earlier if earlier.run_folder(task_id).is_dir() else beside

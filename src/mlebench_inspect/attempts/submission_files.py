@@ -2,6 +2,22 @@
 
 A new file is pending: it lies in the attempt's own folder. From there it is either kept, among the files that all
 attempts share and that are never deleted, or graded and dropped. No score has a part in that decision.
+
+### Which submission files stay
+
+`MLEBENCH_KEEP_GB` bounds an attempt's submissions as they are stored, compressed.
+
+- The result, the last file before an error, and each file that the solver chose are kept, even past the bound.
+- A file that `register` or `validate(keep=True)` rejects is never stored.
+- An invalid snapshot is dropped once another has replaced it.
+- Valid snapshots and nodes are kept while they fit, so the earliest fill the bound.
+- Past the bound, a valid snapshot is graded and dropped once a later one is valid.
+- Past the bound, a node or an entry of the register is graded and dropped when the solver can no longer choose it:
+  after its review in `aide`, and otherwise when the attempt ends.
+
+A dropped file keeps its score, which the solver never sees, so `--at` is exact. `regrade` and `inspect score` cannot
+grade such a file again, and `mlebench show --out` writes only its code. Exports and bundles hold only the result.
+Dropping never takes a file from another attempt or from an earlier draw.
 """
 
 import math
@@ -20,6 +36,8 @@ from mlebench_inspect.attempts.store import FILE_ENTRY, AttemptStore, FileEntry,
 from mlebench_inspect.errors import MlebenchError
 
 BOUND_VARIABLE = "MLEBENCH_KEEP_GB"
+"""The gigabytes of compressed submissions that each attempt keeps, or `inf`. By default 1. Past that, files are graded
+and then dropped. It does not cover the result, files that the solver chose, code, logs or checkpoints."""
 _DEFAULT_GB = 1
 _BACKLOG_BYTES = 1e9
 DROPPED_NOTE = (

@@ -1,4 +1,20 @@
-"""`-T` and `-S` arguments with several levels, and the combinations of those."""
+"""`-T` and `-S` arguments with several levels, and the combinations of those.
+
+### Levels of a grid
+
+| argument of `mlebench run` | repeated | with commas |
+| --- | --- | --- |
+| `-T competitions`, `audits` and `path` | the last one stands | a list |
+| `-T first_seed`, `prices`, `data_dir`, `checkpoints` and `notebooks` | the last one stands | an error |
+| any other `-T` | levels | levels |
+| `-S` for a number or a flag of an installed solver | levels | levels |
+| any other `-S`, such as one of a solver in a file | levels | a list, as for Inspect |
+
+`-T steps=1,500` could be one number, so it is rejected: repeat the flag. Two treatments with the same contents are
+rejected too. `run`, `status` and `redo` name each run with its levels, as in
+`aide [instructions=hint.md #1a2b3c4d5e; drafts=5]`. The default folder stays the same when you add a level or leave one
+out.
+"""
 
 import inspect
 import os
@@ -25,6 +41,7 @@ Typed = dict[str, list[str]]
 """By its name, each text that was typed for an argument."""
 
 MAX_COMBINATIONS = 1000
+"""Combinations of the levels of `-T` and `-S` arguments in one command."""
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3}|(,\d{3})*,0\d\d(,\d{3})*)")
 """Such as `3,600` and `1,000,000`, but not `100,200,500`."""
 

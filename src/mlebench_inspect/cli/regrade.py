@@ -1,4 +1,16 @@
-"""`mlebench regrade`."""
+"""`mlebench regrade`.
+
+### Grading a log again
+
+`mlebench regrade LOGS` needs neither a sandbox nor a model. It finds `artifacts/` beside a log that has moved, and
+keeps other scorers' scores. To rewrite a log it loads all of it into memory. An attempt keeps its score if a file or
+the data is missing, or if the data's fingerprint is not the run's.
+
+`inspect score LOG --action overwrite` (or `append`) needs no sandbox either, and asks where to write unless
+`--overwrite` is given. It runs every scorer that the log names, so `overwrite` replaces the audits' verdicts too. It
+needs the key of the run's model unless you pass `--model none`, and `MLEBENCH_ARTIFACTS` after a move. If a file or the
+data is missing, it stops and leaves the log as it is.
+"""
 
 from pathlib import Path
 

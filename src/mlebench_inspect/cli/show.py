@@ -15,12 +15,16 @@ from mlebench_inspect.reports.write.story import story_as_text, write_files
 @click.command("show")
 @click.argument("logs")
 @click.argument("competition")
-@click.option("--seed", type=click.IntRange(min=1), help="Needed where there are several.")
+@click.option("--seed", type=click.IntRange(min=1), help="The attempt's seed, where the run has several.")
 @click.option(
     "--run", "label", help="Part of a run's name, such as its model, where several runs have the competition."
 )
 @click.option("--at", help="Show it as it stood at a budget, such as 6h, 2M-tokens or 5usd.")
-@click.option("--out", type=click.Path(path_type=Path, file_okay=False), help="Write its code and submission here.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, file_okay=False),
+    help="A new or empty folder for the submission.csv and code/ of the result, or of --at or --node.",
+)
 @click.option("--node", type=int, help="With --out: write this node's files, and not the result's.")
 def command(
     logs: str, competition: str, seed: int | None, label: str | None, at: str | None, out: Path | None, node: int | None
@@ -28,6 +32,10 @@ def command(
     """Tell one attempt's story: its result, what went wrong, its timeline and its nodes.
 
     LOGS is a log or a folder of logs.
+
+    It also gives the distance to the next medal, each node's validation and test score, earlier draws, the audits'
+    flags, and the logs that hold a resumed attempt's transcript. An attempt that is running or was interrupted is read
+    from the store, with no test scores.
     """
     if node is not None and not out:
         raise click.UsageError("--node chooses what --out writes. Add --out FOLDER.")

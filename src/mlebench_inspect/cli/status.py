@@ -1,4 +1,23 @@
-"""`mlebench status`."""
+"""`mlebench status`.
+
+### Columns of mlebench status
+
+- **state** is `queued`, `running`, `interrupted` (by an error or a crash; a retry resumes it) or `done`. A killed run
+  shows as `interrupted` at once on its own machine, and after 90 seconds on another.
+- **budget** is the share used of the limit that is nearest to ending the attempt.
+- **failed** counts a search's failed nodes, or another solver's failed commands and rejected files.
+- **best validation** is the best score that the solver has published for a node, which is the agent's own figure.
+- **valid file** says whether the saved submission is valid.
+- **idle** is the time since the last model call, command or new submission. It grows while one long command runs.
+- **result** is the test score and the medal, once the attempt has ended and been graded.
+- **Slurm** is the job's id, state and reason. In JSON they are in the row's `job`, with its `output`. Where `squeue` is
+  missing or fails, the command says so and shows the rest.
+
+Below each run's table, an attempt that gets no reply from its model shows the server's words and how long that has
+lasted (`outage` and `outage_seconds` in JSON). Draws that were set aside, launches that could not start and damaged
+files are named too. A folder that was copied counts once. The time left is an upper bound, if as many attempts run at
+once as now. A run of version 0.1.0 shows only the attempts that have begun, without the columns from `failed` on.
+"""
 
 import json
 from collections.abc import Iterator
@@ -22,11 +41,17 @@ _HEADINGS += ["best validation", "valid file", "idle", "result"]
 @click.command("status")
 @click.argument("logs", type=LocalPath(), default="logs", envvar="INSPECT_LOG_DIR")
 @click.option("--watch", is_flag=True, help=f"Show it every {WATCH_SECONDS} seconds, until nothing runs or waits.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON; with --watch, one line each time.")
+@click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    help=f"Print the rows and totals as JSON, in format {STATUS_FORMAT}; with --watch, one line each time.",
+)
 def command(logs: Path, watch: bool, as_json: bool) -> None:
     """Show how far each attempt of a run has come. LOGS is the folder that it logs to, or one of its logs.
 
-    It only reads the run's store and Slurm's queue, and works from any machine that shares the folder.
+    It only reads the store's small files and Slurm's queue, and takes no lock, so it never disturbs a run. It works
+    from any machine that shares the folder. In a study it lists every attempt of the plan.
     """
     was_alive = False
     while True:

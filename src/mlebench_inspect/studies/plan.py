@@ -31,7 +31,7 @@ class UnreadablePlanError(MlebenchError):
 
 
 class RunSettings(BaseModel):
-    """What `mlebench run` was told about one agent and one model, other than the competitions and the seeds."""
+    """What `mlebench run` was told about one solver and one model, other than the competitions and the seeds."""
 
     agent: str
     agent_args: dict[str, Any] = Field(default_factory=dict)

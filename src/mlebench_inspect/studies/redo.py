@@ -14,6 +14,7 @@ from mlebench_inspect.studies.results import RunResults
 from mlebench_inspect.tasks.solver_plan import OURS
 
 MAX_REASON_CHARACTERS = 2000
+"""Characters of the reason for `mlebench redo`."""
 
 
 class Choice(NamedTuple):
@@ -79,7 +80,7 @@ def _the_run(plan: Plan, key: AttemptKey, choice: Choice) -> PlannedRun:
     having = [run for run in chosen if key in run.attempts()]
     if len(having) > 1:
         listing = _listing(plan, having)
-        raise MlebenchError(f"Several runs have it. Choose one with --model, --agent or --run:\n{listing}")
+        raise MlebenchError(f"Several runs have it. Choose one with --model, --solver or --run:\n{listing}")
     if having:
         return having[0]
     planned = [each for run in chosen for each in run.attempts()]

@@ -1,4 +1,4 @@
-"""What one command asks of one run: an agent and a model, on some competitions and seeds."""
+"""What one command asks of one run: a solver and a model, on some competitions and seeds."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

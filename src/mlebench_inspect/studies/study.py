@@ -1,4 +1,17 @@
-"""Adding a command's requests to a study's plan, and finding what is left to do of them."""
+"""Adding a command's requests to a study's plan, and finding what is left to do of them.
+
+### Adding to a study
+
+- Each addition is stored in the plan with its time. A second terminal waits for the attempts that the first is running.
+- The task's arguments `data_dir`, `checkpoints`, `audits` and `notebooks` change no result, and so add no run. Nor does
+  an argument that is given its default.
+- After a change of the solver's source, of the prices file's model facts or of a competition's data, the same command
+  adds another run if the earlier one is finished. Otherwise it goes on, and reports divide that run. It says which.
+- Each launch writes a new log, which takes over the transcripts of the last and the checkpoints of its interrupted
+  attempts. If a log is lost or cut short, its attempts are graded again from the store, and only their transcripts are
+  missing.
+- With logs at a URL, `study.json` lies in the store.
+"""
 
 import os
 import secrets

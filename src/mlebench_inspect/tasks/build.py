@@ -35,7 +35,7 @@ from mlebench_inspect.tasks.treatments.reading import read_treatments
 
 PAPER_SECONDS = 24 * 3600
 MAX_RETRIES = 10
-"""Of one model call: with Inspect's backoff, an outage of about 50 minutes."""
+"""Retries of one model call, unless `--max-retries` is given. They last through an outage of about 50 minutes."""
 
 
 def build_task(name: str, sources: list[DataSource], options: Options, of: int | None = None) -> Task:

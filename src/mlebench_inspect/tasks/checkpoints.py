@@ -1,4 +1,16 @@
-"""Inspect's checkpoints, wherever they can work."""
+"""Inspect's checkpoints, wherever they can work.
+
+### Checkpoints
+
+- A checkpoint is taken every 10 minutes, at the end of a turn. Inspect's `--checkpoint` changes that, and
+  `-T checkpoints=false` turns them off. Taking one counts against the budget, and restoring one does not.
+- In Docker they hold `/home/code`, `/home/logs` and `/submission`, and so bring back files that the store does not
+  keep, such as trained weights. The store's code and submission are never older, and are put over them.
+- A checkpoint that would bring out more than 4 GiB of new data fails with a warning, and the attempt goes on. The
+  agent is told to keep caches elsewhere.
+- They need restic, which is downloaded from github.com before the first run in a container. Offline, put restic 0.18.1
+  where `mlebench doctor` says. Without it the run prints `Checkpoints: off`, and attempts resume from the store alone.
+"""
 
 import logging
 from datetime import timedelta

@@ -16,7 +16,7 @@ from mlebench_inspect.tasks.options import Options
 
 class CustomOptions(Options):
     path: Any = None
-    """The folder of a competition that `mlebench new` made, or a list of them."""
+    """The folder of a competition that `mlebench new` made, or several, as a list or with commas between."""
     split: str | None = None
     """A plug-in's split: all of it, or those of it that `competitions` names."""
 

@@ -26,10 +26,10 @@ lite = _task_of("lite", "The 22 competitions of low complexity.")
 medium = _task_of("medium", "The 38 competitions of medium complexity.")
 high = _task_of("high", "The 15 competitions of high complexity.")
 full = _task_of("full", "All 75 competitions of the benchmark.")
-small = _task_of("small", "The 27 competitions whose download is at most 1 GB. It is not a split of the leaderboard.")
-dev = _task_of("dev", "The 7 competitions outside the benchmark, for developing an agent.")
-system_card = _task_of("system_card", "The competitions that OpenAI's system cards report.")
-practice = _task_of("practice", "Four small competitions that need no account and no download.")
+small = _task_of("small", "The 27 whose download is at most 1 GB, 7.3 GB in all. It is not a split of the leaderboard.")
+dev = _task_of("dev", "The 7 competitions outside the benchmark, for developing a solver.")
+system_card = _task_of("system_card", "The 30 competitions that OpenAI's system cards report.")
+practice = _task_of("practice", "Four small competitions, prepared on first use with no account and no download.")
 
 
 def smallest_task_for(competitions: Sequence[str]) -> str:

@@ -1,4 +1,16 @@
-"""Keeping a treatment from being a way to the answers, or to the user's keys."""
+"""Keeping a treatment from being a way to the answers, or to the user's keys.
+
+### What a treatment may not hold
+
+The run does not start if a treatment:
+
+- lies in a competition's folder or holds one, or is a folder that lies in the data folder or holds it;
+- has a link that leads out of its folder, a `.env` file, the run's own logs, or a copy of a competition's private
+  files.
+
+Answers that were edited or packed into an archive are not found. Nothing checks whether a treatment names a
+competition whose description is obfuscated.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

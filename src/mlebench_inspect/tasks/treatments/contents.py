@@ -1,4 +1,20 @@
-"""A treatment as it was read, in one form whatever files it came from."""
+"""A treatment as it was read, in one form whatever files it came from.
+
+### When two treatments are the same
+
+A treatment is recorded by its contents for all competitions together, and not by its path. Reports show it as
+`added instructions: Use five folds #1a2b3c4d5e` or `added files: 3 files #…`.
+
+- A text is the same whatever its line ends, its byte-order mark and the blank space around it.
+- Files count by their names and their exact bytes. Empty folders are left out, and so is what programs leave behind,
+  such as `.git`, `__pycache__` and `.DS_Store`.
+
+A run works from a copy in its store, so an edit reaches neither a running launch nor a queued job. After an edit:
+
+- `mlebench run` adds another run to the study, and prints the `-T` argument that goes on with the earlier one.
+- `inspect eval-retry` and `inspect eval-set` stop if the run has begun and is unfinished, and name the copy to put
+  back.
+"""
 
 import hashlib
 import re

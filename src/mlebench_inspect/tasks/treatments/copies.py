@@ -1,4 +1,11 @@
-"""The copies of a treatment that a run works from, so that no later edit of the user's files reaches it."""
+"""The copies of a treatment that a run works from, so that no later edit of the user's files reaches it.
+
+### Where added files are mounted from
+
+`/home/files` is mounted from a copy in `.added-files-<uid>` in the data folder. Where that is read-only, or the
+description is obfuscated, the copy lies in the neutral folder that obfuscated data is mounted from. Delete these copies
+when no run is using them.
+"""
 
 import hashlib
 import json

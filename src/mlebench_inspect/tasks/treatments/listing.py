@@ -9,7 +9,9 @@ from mlebench_inspect._util.disk import spoken_size
 from mlebench_inspect.errors import MlebenchError
 
 MAX_FILES = 50_000
+"""Files in the folder of `-T files`."""
 MAX_BYTES = 20 * 10**9
+"""The folder of `-T files`."""
 
 # Programs leave these behind, and they would make two copies of a folder two treatments.
 _LITTER = (

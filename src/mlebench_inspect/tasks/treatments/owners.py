@@ -1,4 +1,16 @@
-"""Which competition each file of a treatment is for, by its name."""
+"""Which competition each file of a treatment is for, by its name.
+
+### Treatments by competition
+
+An agent gets what is under `all` and what is under its own competition's id, and nothing else. A competition's text
+follows that of `all.md`. Its files lie in `/home/files` together with those of `all/`, and replace any with the same
+name. The folder may name competitions that the run does not have. The run does not start if:
+
+- such a folder has an entry that is neither `all` nor a competition's id;
+- a folder that is not divided has, at its top, a name that resembles a competition's. To give that to every agent,
+  move everything into `all/`;
+- the treatment has nothing for any of the run's competitions.
+"""
 
 import difflib
 import re

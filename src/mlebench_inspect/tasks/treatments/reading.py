@@ -16,8 +16,9 @@ from mlebench_inspect.tasks.treatments.contents import ALL, TEXT_SUFFIX, Item, T
 from mlebench_inspect.tasks.treatments.listing import list_files
 from mlebench_inspect.tasks.treatments.owners import Owners
 
+# No solver cuts it, and with the rules it must fit in a coding agent's 70,000 bytes.
 MAX_TEXT_BYTES = 50_000
-"""For one competition. No solver cuts it, and with the rules it must fit in a coding agent's 70,000 bytes."""
+"""The text that `-T instructions` gives one competition."""
 
 _TOO_LONG = f"more than {MAX_TEXT_BYTES:,} bytes of text. Shorten it, or give the rest with -T files."
 _TAKES = {INSTRUCTIONS: "a text file, or a folder of them", FILES: "a folder"}
