@@ -50,6 +50,21 @@ def command(data_dir: Path | None, as_json: bool, model: str | None, model_base_
     """Check that this machine is ready for a run of MLE-bench Lite, and say how to fix what is not.
 
     The exit code is 1 if a check fails. A warning marks what only some runs need.
+
+    \b
+    Docker       Fails if the engine is absent, too old, not permitted, a snap or Podman.
+    Compose      Warns if it is absent or older than 2.24. Only Inspect's own Docker sandbox uses it.
+    GPUs         Fails if nvidia-smi fails, the NVIDIA Container Toolkit is absent, or a card is too old.
+                 Warns if there is none, or if Docker uses the systemd cgroup driver.
+    Checkpoints  Fails if restic does not run. Warns if it is absent, and says where to put it.
+    Kaggle       Fails if the credentials do not work, or only warns if all of Lite is prepared.
+                 With MLEBENCH_OFFLINE they are not checked.
+    Disk         Warns if the rest of Lite would not fit in the data folder, or cannot be written there.
+    Data         Fails if a competition is damaged or, unless offline, lacks Kaggle's description.
+                 Warns if some are unverified, or Lite is not all prepared.
+    Weights      Warns if any of the default pretrained models is missing.
+    Plug-ins     Warns if an installed plug-in has a problem.
+    Model        With --model, fails if it does not answer. Warns if it does not call a tool.
     """
     folder = data_folder(data_dir)
     checks: dict[str, Callable[[], Result]] = {
@@ -136,13 +151,13 @@ def _gpus() -> Result:
                 "failed",
                 f"{gpu.model} has compute capability {capability}, and our image's PyTorch needs "
                 f"{MIN_COMPUTE_CAPABILITY} or more.",
-                "Pass -T image with an older PyTorch (docs/gpu-hosts.md), or -T gpus=0.",
+                "Pass -T image with an older PyTorch (docs/sandboxes.md), or -T gpus=0.",
             )
     if facts.get("CgroupDriver") == "systemd":
         return Result(
             "warning",
             f"{models}. Docker uses the systemd cgroup driver, so `systemctl daemon-reload` can take a GPU away.",
-            "Our sandbox guards against that, and a retry resumes an attempt that loses one: see docs/gpu-hosts.md.",
+            "Our sandbox guards against that, and a retry resumes an attempt that loses one: see docs/sandboxes.md.",
         )
     return Result("ok", models)
 

@@ -16,7 +16,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("images", nargs=-1)
-@click.option("--base", type=click.Choice(OUR_IMAGES), help="What a Dockerfile's BASE_IMAGE stands for.")
+@click.option("--base", type=click.Choice(OUR_IMAGES), help="The image that a Dockerfile's BASE_IMAGE stands for.")
 @click.option("--rebuild", is_flag=True, help="Build again, without Docker's cache. The digest changes.")
 @click.option("--apptainer", is_flag=True, help="Build SIF files for -T sandbox=apptainer; needs no Docker or root.")
 def build(images: tuple[str, ...], base: str | None, rebuild: bool, apptainer: bool) -> None:
@@ -25,6 +25,9 @@ def build(images: tuple[str, ...], base: str | None, rebuild: bool, apptainer: b
     Each is cpu (the small image), full (the large one, also called gpu) or a folder with a Dockerfile.
     The default, also for --base, is full on a host with a GPU, and otherwise cpu. A model on Kaggle competitions
     gets full on any host.
+
+    Pass a printed tag to a run as -T image=TAG. PIP_INDEX_URL is passed to the build. A Docker build fetches its base
+    and its packages even with MLEBENCH_OFFLINE, which forbids only pulling a named image.
     """
     if base is None:
         base = _default_base(images)

@@ -17,7 +17,9 @@ def command() -> None:
 def pull(names: tuple[str, ...]) -> None:
     """Download models from Hugging Face, such as timm/resnet50.a1_in1k.
 
-    With no NAMES, a set of common image and text models.
+    With no NAMES, it downloads the default models: ResNet-18, 34 and 50, EfficientNet-B0 and B3, ConvNeXt, ViT, BERT,
+    DistilBERT, RoBERTa, XLM-RoBERTa, DeBERTa-v3 and MiniLM. Give full names, with the owner. A gated model needs
+    HF_TOKEN.
     """
     failed = []
     for name in names or weights.DEFAULT_WEIGHTS:
@@ -45,7 +47,11 @@ def list_weights() -> None:
 @click.argument("names", nargs=-1)
 @click.option("--unused", is_flag=True, help="Take no NAMES, and only free the files of folders deleted by hand.")
 def remove(names: tuple[str, ...], unused: bool) -> None:
-    """Delete the models NAMES and free their space. Attempts that are running lose them too."""
+    """Delete the models NAMES and free their space. Attempts that are running lose them too.
+
+    It also removes interrupted downloads. Large files lie in a `blobs` folder that all models share, so deleting a
+    model's folder by hand frees almost nothing. --unused frees what that left behind.
+    """
     if not names and not unused:
         raise click.UsageError("Name the models to remove. `mlebench weights list` shows them.")
     click.echo(f"Freed {weights.remove(names) / 1e6:,.0f} MB in {weights.weights_folder()}")

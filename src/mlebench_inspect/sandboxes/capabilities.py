@@ -2,6 +2,19 @@
 
 The workspace does without any of them, and uses each one that it finds. Root is the one capability with no protocol,
 since Inspect's `exec(user="root")` already stands for it.
+
+### Optional methods of a sandbox provider
+
+A provider needs only `exec`, `read_file`, `write_file`, `sample_init` and `sample_cleanup`. Each of the following is
+used if its class has it. The module has their signatures.
+
+| method | gives |
+| --- | --- |
+| `mount` | the data without an upload |
+| `exec_to_file` and `exec_from_file` | large files in one stream, with no room needed on the sandbox's disk |
+| `end_processes` | a sure end to the agent's processes |
+| `why_dead` | the cause of a sandbox's death, for the record |
+| `release` | your own way to free the hardware before scoring ends |
 """
 
 from pathlib import Path

@@ -2,6 +2,28 @@
 
 `--sandbox` replaces a task's provider only after the task is made. So each task also carries a compose file, which
 Inspect hands to its own Docker provider after a plain `--sandbox docker`, and each sample's metadata fills it in.
+
+### Which sandbox provider a run gets
+
+- `-T sandbox=` with `docker`, `local`, `apptainer` or `k8s` is our provider of that name.
+- `-T sandbox=NAME[:CONFIG]` with another name, or with a configuration, is that provider of Inspect's.
+- `mlebench run --sandbox` means the same as `-T sandbox=`.
+- Inspect's `--sandbox NAME[:CONFIG]`, or `eval(sandbox=…)`, puts that provider of Inspect's in place of the task's.
+  Inspect warns that the task's own configuration is not used.
+- Inspect's `--sandbox docker` is its Docker provider with our image, the data mounted, and the task's `image`,
+  `network`, `cpus`, `memory` and `gpus`. A `compose.yaml` or `Dockerfile` in the current folder takes precedence.
+
+### Variables for a compose file
+
+With Inspect's Docker provider, a compose file can use these, each written as `${SAMPLE_METADATA_SANDBOX_…}`.
+
+| variable | value |
+| --- | --- |
+| `DATA`, `WEIGHTS` | the host's folders with the competition's public files and the pretrained weights |
+| `IMAGE` | the task's image. If the file uses this, the run builds it |
+| `USER` | a user and group that can read the data |
+| `CPUS`, `MEMORY`, `GPUS`, `SHARED_MEMORY`, `PROCESSES` | the task's limits; sizes are in bytes |
+| `NETWORK` | `none`, or `bridge` after `-T network=true` |
 """
 
 from collections.abc import Awaitable, Callable, Collection
@@ -64,7 +86,7 @@ async def prepare_host(settings: SandboxSettings, dockerfile: Path | None = None
         if settings.sandbox != "docker" and _has_our_compose_file(settings):
             raise SandboxError(
                 f"The {settings.sandbox} sandbox needs a configuration that names an image which it can pull: "
-                f"--sandbox {settings.sandbox}:FILE. docs/other-sandboxes.md has examples."
+                f"--sandbox {settings.sandbox}:FILE. docs/sandboxes.md has examples."
             )
         await run_sync(_tag_image, settings, abandon_on_cancel=True)
     if dockerfile and not settings.builds(dockerfile):

@@ -12,15 +12,18 @@ import requests
 
 from mlebench_inspect.errors import SandboxError
 
+HOST_VARIABLE = "DOCKER_HOST"
+"""The socket of the Docker engine, as for `docker`. The engine must be on this machine, whose folders it mounts."""
+
 MIN_ENGINE_VERSION = (20, 10)  # the first that can start a container with pulling off
 
 _NO_DOCKER = "Start Docker, or pass -T sandbox=local to run without isolation."
 _PODMAN = (
     "This machine has Podman in Docker's place, which our docker sandbox does not support. Install Docker Engine, "
-    "pass -T sandbox=apptainer, or use an Inspect provider for Podman with --sandbox (docs/other-sandboxes.md)."
+    "pass -T sandbox=apptainer, or use an Inspect provider for Podman with --sandbox (docs/sandboxes.md)."
 )
 _SNAP = (
-    "Docker is installed as a snap, whose confinement refuses containers that may gain no privileges, and hides "
+    "Docker is installed as a snap, whose confinement rejects containers that may gain no privileges, and hides "
     "folders that they mount. Run `sudo snap remove docker` (which deletes its images and volumes), and install "
     "Docker Engine from a package: https://docs.docker.com/engine/install/"
 )
@@ -36,7 +39,7 @@ def client() -> Iterator[docker.DockerClient]:
         with closing(docker.from_env(timeout=120)) as connection:
             yield connection
     except docker.errors.APIError as error:
-        raise SandboxError(f"The Docker engine refused a request: {error.explanation}") from error
+        raise SandboxError(f"The Docker engine rejected a request: {error.explanation}") from error
     except (docker.errors.DockerException, requests.RequestException) as error:
         if _is_podmans_alias():
             raise SandboxError(_PODMAN) from error
@@ -44,7 +47,7 @@ def client() -> Iterator[docker.DockerClient]:
             raise SandboxError(
                 "You may not use the Docker engine. Join the group `docker` and log in again, or use rootless Docker."
             ) from error
-        host = os.environ.get("DOCKER_HOST")
+        host = os.environ.get(HOST_VARIABLE)
         where = f" at {host}" if host else ""
         raise SandboxError(f"The Docker engine{where} does not answer. {_NO_DOCKER}") from error
 

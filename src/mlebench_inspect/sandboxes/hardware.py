@@ -1,4 +1,17 @@
-"""What the host has to offer."""
+"""What the host has to offer.
+
+### Particular GPU hosts
+
+- Each MIG instance in `CUDA_VISIBLE_DEVICES` is leased as one GPU, and recorded with its profile, such as
+  `NVIDIA A100 MIG 3g.20gb`. A UUID that the host does not have stops the run.
+- An `nvidia-smi` that is installed but fails stops the run. `CUDA_VISIBLE_DEVICES=-1` goes on without GPUs.
+- With Docker's systemd cgroup driver, the card's device files are passed with `--device` as well as `--gpus`, so that
+  systemd knows of them and a reload does not take them away.
+- A limit of 1,024 open files, as in Docker 29, is too low for PyTorch's DataLoader. Every sandbox raises the soft limit
+  for the agent's processes to 1,048,576, or as far towards it as the hard limit allows.
+- Google Kubernetes Engine mounts the driver at `/usr/local/nvidia`. Where that folder exists, every sandbox adds it to
+  `PATH` and `LD_LIBRARY_PATH`.
+"""
 
 import os
 import re
@@ -13,6 +26,9 @@ from pathlib import Path
 import psutil
 
 from mlebench_inspect.errors import SandboxError
+
+GPUS_VARIABLE = "CUDA_VISIBLE_DEVICES"
+"""The host's GPUs that attempts may use, by index or by UUID, or MIG instances by UUID. `-1` means none."""
 
 GB = 2**30
 MEMORY_SHARE = 0.9  # the rest is for Inspect, the graders and the system
@@ -66,7 +82,7 @@ def by_physical_core(cpus: Iterable[int]) -> tuple[int, ...]:
 
 def host_gpus() -> tuple[Gpu, ...]:
     """The NVIDIA GPUs that `CUDA_VISIBLE_DEVICES` allows: by index, by UUID, or as MIG instances."""
-    allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    allowed = os.environ.get(GPUS_VARIABLE)
     if allowed is None:
         return tuple(_cards().values())
     listed = (name.strip() for name in allowed.split(","))

@@ -2,6 +2,13 @@
 
 A lease is a small file on which its holder keeps a lock. The kernel drops the lock when the last
 process with that file open ends, so no crash can leave a lease taken.
+
+### Leases on a host's hardware
+
+- An attempt holds its CPUs, memory and GPUs until its files are saved. Scoring goes on without them.
+- An attempt with a whole number of CPUs is pinned to cores of its own, so `nproc`, `os.cpu_count()` and the worker
+  pools that follow them count only those. In the local sandbox, `os.cpu_count()` does so only from Python 3.13 on.
+- A fraction of a CPU is a share of the time on all cores.
 """
 
 import fcntl
@@ -21,6 +28,10 @@ import anyio
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes.hardware import Capacity, Gpu
 
+LEASES_VARIABLE = "MLEBENCH_LEASES"
+"""The local folder through which runs share a host's hardware. Runs with different folders do not see each other.
+By default `/var/tmp/attempt-leases`. A Slurm job always gets a folder of its own."""
+
 _FORMAT = 1
 _POLL_SECONDS = 0.25
 _SLACK = 1e-6  # ten leases of 0.1 fit in 1
@@ -35,7 +46,7 @@ def lease_folder() -> Path:
     """
     job = os.environ.get("SLURM_JOB_ID")
     default = f"{tempfile.gettempdir()}/attempt-leases-{job}" if job else "/var/tmp/attempt-leases"
-    return Path(os.environ.get("MLEBENCH_LEASES") or default).expanduser().absolute()
+    return Path(os.environ.get(LEASES_VARIABLE) or default).expanduser().absolute()
 
 
 @dataclass

@@ -1,4 +1,21 @@
-"""The cache of pretrained models that every sandbox can read. It is a Hugging Face cache of its own."""
+"""The cache of pretrained models that every sandbox can read. It is a Hugging Face cache of its own.
+
+### Which pretrained weights an agent gets
+
+- The agent is told only of models that its sandbox can load, and the log records the same list. `timm/…` needs PyTorch
+  and timm, and any other model needs PyTorch and transformers. The `cpu` image therefore offers none.
+- A run that needs weights and lacks them stops before any attempt. Where only a sandbox can show what it has, as on a
+  cluster or with another provider's configuration, the attempts end as errors before any model call, and a retry takes
+  them up. A retry of a run that began without weights goes on without them.
+- A short name such as `bert-base-uncased` loads `google-bert/bert-base-uncased`, as it does online. This holds for the
+  models of `albert`, `distilbert`, `FacebookAI`, `google-bert`, `google-t5`, `openai-community` and `xlnet`. Pull a
+  model by its full name to get both.
+- transformers 5 loads a model in the type in which it was saved. DeBERTa's is float16, in which AdamW's first step
+  gives NaN. So where a cached model's configuration names float16 or no type, the agent's copy names float32. An
+  explicit `dtype=` still wins. Quantized models, and models that the agent downloads itself, are left as they are.
+- If `mlebench prepare` cannot download the default models, it names the missing ones, and leaves the data and its exit
+  code as they are. It downloads none with `MLEBENCH_OFFLINE`, and Python's `prepare()` never does.
+"""
 
 import os
 import shutil
@@ -13,6 +30,8 @@ from mlebench_inspect._util.atomic import write_atomically
 from mlebench_inspect._util.network import offline
 from mlebench_inspect.errors import MlebenchError
 
+WEIGHTS_VARIABLE = "MLEBENCH_WEIGHTS"
+"""The folder of the pretrained models that sandboxes read. By default `mlebench/weights` in your cache folder."""
 WEIGHTS_AT = "/opt/weights"
 """Where a container has the cache."""
 DEFAULT_WEIGHTS = (
@@ -44,7 +63,7 @@ class ModelRefusedError(MlebenchError):
 
 def weights_folder() -> Path:
     """The cache's folder on the host, which may not exist yet."""
-    return Path(os.environ.get("MLEBENCH_WEIGHTS") or user_cache_path("mlebench") / "weights").expanduser().absolute()
+    return Path(os.environ.get(WEIGHTS_VARIABLE) or user_cache_path("mlebench") / "weights").expanduser().absolute()
 
 
 def cached_weights() -> list[str]:

@@ -27,7 +27,9 @@ from mlebench_inspect.sandboxes.weights import loadable
 
 GPU_CHECK_SECONDS = 300
 MAX_FILE_BYTES = 2 << 30
-_MAX_OUTPUT_BYTES = 1 << 20  # as JSON it can be six times that, and must fit in the output of one exec
+"""A file that is copied out of a sandbox, such as a submission."""
+MAX_OUTPUT_BYTES = 1 << 20  # as JSON it can be six times that, and must fit in the output of one exec
+"""The output that is kept of one script in a sandbox: its start and its end."""
 _NEARLY_FULL_KB = 1024
 _RUNNER_GRACE_SECONDS = 90
 
@@ -35,7 +37,17 @@ logger = logging.getLogger(__name__)
 
 
 def workspace() -> "Workspace":
-    """The sandbox of the sample that is running."""
+    """The sandbox of the sample that is running, for use in a solver.
+
+    ```python
+    box = workspace()
+    await box.env.write_file("train.py", code)
+    run = await box.run(["python", "train.py"], timeout=3600)
+    print(run.success, run.problem, run.output)
+    ```
+
+    Inspect's `sandbox()` works too, but its `exec` leaves background processes running, where `run` ends them.
+    """
     return Workspace(sandbox().as_type(SandboxEnvironment))  # type: ignore[type-abstract]
 
 
@@ -111,7 +123,7 @@ class Workspace:
                         return None
                 env.gpu_loss = (
                     f"The sandbox lost its GPU: {found['detail']}. A retry resumes the attempt in a new sandbox. "
-                    "docs/gpu-hosts.md gives the usual causes, such as `systemctl daemon-reload`."
+                    "docs/sandboxes.md gives the usual causes, such as `systemctl daemon-reload`."
                 )
         return env.gpu_loss
 
@@ -155,6 +167,9 @@ class Workspace:
             copy: A new file of the sandbox and a number of bytes. Longer output is also written to that file, up to
                 100 MB. The oldest `.log` files in its folder are removed once they hold 400 MB.
 
+        Returns:
+            Its `success`, `exit_code`, `output` and `seconds`, and as `problem` the limit that it ran into, if any.
+
         Raises:
             SandboxError: If the script failed and the sandbox has lost a GPU, which is not the agent's failure.
         """
@@ -165,7 +180,7 @@ class Workspace:
             "cmd": cmd,
             "cwd": self.paths.resolve(cwd or "."),
             "timeout": timeout,
-            "output_limit": max(2, min(output_limit, _MAX_OUTPUT_BYTES)),
+            "output_limit": max(2, min(output_limit, MAX_OUTPUT_BYTES)),
             "own_cgroup": self.env.own_cgroup,
             "note": note,
             "token": token,
@@ -215,10 +230,13 @@ class Workspace:
     async def copy_out(self, path: str, destination: Path, max_bytes: int = MAX_FILE_BYTES) -> Copied:
         """Copies a regular file to the host.
 
+        A link, a pipe or a file under a linked folder is rejected. A copy during which the file was written in place
+        is thrown away. A file that is replaced by a rename meanwhile counts as the version that was opened.
+
         Args:
             path: The file in the sandbox. A relative path starts at the code folder.
             destination: The file on the host. It is written only if the status is `copied`.
-            max_bytes: The size above which the file is refused.
+            max_bytes: The size above which the file is rejected.
         """
         partial = _partial(destination)
         try:
@@ -367,7 +385,7 @@ class Workspace:
         if "problem" in found:
             raise SandboxError(
                 f"The sandbox's PyTorch cannot compute on its GPU: {found['problem']}. Use an image whose PyTorch "
-                "supports this card and this driver (docs/gpu-hosts.md), or pass -T gpus=0."
+                "supports this card and this driver (docs/sandboxes.md), or pass -T gpus=0."
             )
         if "cpu_only" in found:
             warn_once(logger, f"The sandbox has a GPU, but its PyTorch {found['cpu_only']} was built without CUDA.")

@@ -5,8 +5,11 @@ import shutil
 
 from mlebench_inspect.errors import SandboxError
 
+UNPACKING_VARIABLE = "APPTAINER_TMPDIR"
+"""Where Apptainer unpacks an image while it builds a SIF file, in place of `/tmp`."""
+
 # Only these reach Apptainer. The likes of APPTAINER_BIND and APPTAINERENV_*, which sites set, would open the sandbox.
-_PASSED_ON = ("PATH", "HOME", "TMPDIR", "APPTAINER_TMPDIR", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
+_PASSED_ON = ("PATH", "HOME", "TMPDIR", UNPACKING_VARIABLE, "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
 
 CONTAINED = ("--containall", "--no-init", "--no-eval", "--no-umask", "--no-mount=bind-paths,hostfs,cwd", "--cwd=/")
 

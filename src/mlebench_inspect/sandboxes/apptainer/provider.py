@@ -1,6 +1,19 @@
 """One `apptainer exec` for each attempt, whose first process is `init.py`.
 
 An Apptainer instance would not serve: the agent can end it with one signal, and it outlives a killed Inspect.
+
+### Inside an Apptainer sandbox
+
+- The agent has your user id and no capabilities, and the image is read-only. Your home, your environment, the site's
+  bind paths and `APPTAINER_BIND` stay out.
+- The closed network is a namespace with only a loopback.
+- The container ends with Inspect, even after `kill -9`. There is no shell into a running attempt.
+- A script that runs out of memory is reported as exit code 137, with no cause.
+- `cpus` and `memory` hold when the attempt has a whole job, and the job's cgroup has that limit. Memory then defaults
+  to 90% of the job's. Outside Slurm, these two and `processes` hold if systemd delegates that cgroup v2 controller to
+  you.
+- `gpus` holds when the job can see no other GPU. Otherwise `--nv` brings in every device, and only
+  `CUDA_VISIBLE_DEVICES` names the leased one.
 """
 
 import fcntl

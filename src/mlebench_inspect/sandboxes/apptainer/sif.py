@@ -1,4 +1,13 @@
-"""Images as SIF files, built from the same Dockerfiles as Docker's, with neither Docker nor root."""
+"""Images as SIF files, built from the same Dockerfiles as Docker's, with neither Docker nor root.
+
+### Building a SIF file
+
+- A Dockerfile may have one `FROM`, and `RUN`, `ENV`, `ARG` and `COPY`. Files are copied before anything runs.
+- Without an entry in `/etc/subuid`, a build needs the `fakeroot` program.
+- The recorded digest is the SHA-256 of the SIF file.
+- Where the host does not let you use `/dev/fuse`, the first run unpacks the file into your cache folder, as
+  `mlebench/unpacked-…`, and attempts run from there.
+"""
 
 import hashlib
 import os
@@ -139,8 +148,8 @@ def definition(header: str, steps: list[tuple[str, str]], folder: Path) -> str:
 
 def _exported_argument(declaration: str) -> list[str]:
     """The script's lines for an `ARG`."""
-    index = os.environ.get("PIP_INDEX_URL")
-    if declaration == "PIP_INDEX_URL" and index:
+    index = os.environ.get(images.INDEX_VARIABLE)
+    if declaration == images.INDEX_VARIABLE and index:
         if "@" in index:  # Apptainer keeps its recipe in the image
             raise SandboxError("PIP_INDEX_URL holds a password, which the image would keep. Unset it.")
         return [f"export PIP_INDEX_URL={shlex.quote(index)}"]

@@ -2,6 +2,18 @@
 
 Inspect's own Docker provider fixes the devices before it knows the lease, and leaves its containers
 running when Inspect is killed. This one needs no Compose.
+
+### Faults in the Docker sandbox
+
+- A script that passes its timeout is killed with all its children, detached ones too, and is not run again.
+- There is no swap. When memory runs out, the kernel kills the script first, and the step fails with that reason.
+  So does the step of a script that nears the limit on processes, or fills the disk.
+- If the agent locks or empties its folders, the next command unlocks them.
+- If the container dies, the cause is recorded: killed, stopped, removed, out of memory, or an engine that no longer
+  answers.
+- After Ctrl-C, or when Inspect is killed, a watchdog process removes the container. Its GPUs stay taken until then.
+  If the watchdog is killed too, the container stops itself within a second, and the next run removes it.
+- A limit that the engine cannot enforce (`cpus`, `memory`, `swap` or `processes`) is recorded under `unenforced`.
 """
 
 import json

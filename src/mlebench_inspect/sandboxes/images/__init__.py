@@ -1,4 +1,20 @@
-"""Our two images, and images built on top of them. A tag is the hash of all that the build reads."""
+"""Our two images, and images built on top of them. A tag is the hash of all that the build reads.
+
+### Packages in our images
+
+Both images are `debian:bookworm-slim` with Python 3.11, curl, 7z and zip. `full` adds ffmpeg, git, make, wget and a C++
+compiler. It is recorded as `gpu`, so runs under either name are pooled. Most libraries are current releases, among them
+NumPy 2. These need a note:
+
+- pandas is 2.3, also in the solvers' images that are built on ours. Models write for pandas 2, and under pandas 3 their
+  scripts fail or silently drop text columns. The local sandbox has the host's pandas.
+- scikit-learn lacks its wine, breast cancer, diabetes and digits data, so `load_wine()` and the other three raise
+  `FileNotFoundError`.
+- imgaug is patched to run on NumPy 2 and the headless OpenCV.
+- tfrecord is patched so that it can be imported beside TensorFlow.
+- `evaluate.load("accuracy")` and the like download their metric, and so need the network.
+- TextBlob's sentiment works, but whatever needs NLTK's corpora needs the network.
+"""
 
 import hashlib
 import os
@@ -17,6 +33,8 @@ from mlebench_inspect._util.network import offline
 from mlebench_inspect.errors import SandboxError
 from mlebench_inspect.sandboxes import engine
 
+INDEX_VARIABLE = "PIP_INDEX_URL"
+"""The package index that is passed to the build of an image. For Apptainer it must not hold a password."""
 OUR_IMAGES = ("cpu", "full", "gpu")
 """The small image, and the large one under both of its names."""
 _HERE = Path(__file__).parent
@@ -104,8 +122,8 @@ def _build(folder: Path, tag: str, parent: Image | None, rebuild: bool, say: Cal
         options += ["--network", "host"]
     if parent:
         options += ["--build-arg", f"BASE_IMAGE={parent.name}"]
-    if os.environ.get("PIP_INDEX_URL"):
-        options += ["--build-arg", "PIP_INDEX_URL"]
+    if os.environ.get(INDEX_VARIABLE):
+        options += ["--build-arg", INDEX_VARIABLE]
     if rebuild:
         options.append("--no-cache")
     run_builder(["docker", "build", *options, str(folder)], say, f"Building {tag} failed")

@@ -2,6 +2,21 @@
 
 A file does not say who made it. A new one counts as the script's if the script was seen with it open for writing or,
 where /dev/shm is the sandbox's alone, if the agent's other processes have written too little to have made it.
+
+### Files left in shared memory
+
+When a command times out, is killed or exits with an error, the files that it made in `/dev/shm` are removed, and its
+output says so. A file stays if it was there before, if a live process has it open or mapped, or in case of doubt.
+
+- If the command ran alone, all new files are removed.
+- If it ran beside a background job, those are removed that it was seen writing, or that are larger than all that the
+  job wrote meanwhile.
+- If it was a background job, or ran while another command or a job ended, only those that it was seen writing are.
+- The same holds where `/dev/shm` is the host's, as in the local sandbox or with `ipc: host`. There, folders that
+  existed before are left alone.
+
+Open files are looked at up to 50 times a second, so a small file that is closed at once may not be seen. Scripts that
+an outside agent or a coding agent starts and kills itself are not followed, except `aideml`'s.
 """
 
 from __future__ import annotations

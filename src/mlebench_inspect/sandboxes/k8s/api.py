@@ -10,6 +10,9 @@ from typing import Any
 
 from mlebench_inspect.errors import SandboxError
 
+NAMESPACE_VARIABLE = "INSPECT_K8S_DEFAULT_NAMESPACE"
+"""The namespace for `-T sandbox=k8s`. By default that of your kubeconfig's current context."""
+
 _TIMEOUT = 30
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _NEVER_STARTS = ("InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError")
@@ -24,7 +27,7 @@ def _connect() -> tuple[Any, str]:
     """A client and the namespace, both found as inspect-k8s-sandbox finds its own."""
     from kubernetes import client, config
 
-    chosen = os.environ.get("INSPECT_K8S_DEFAULT_NAMESPACE", "").strip()
+    chosen = os.environ.get(NAMESPACE_VARIABLE, "").strip()
     with suppress(config.ConfigException):
         context = config.list_kube_config_contexts()[1]["context"]
         return client.CoreV1Api(config.new_client_from_config()), chosen or context.get("namespace", "default")

@@ -16,8 +16,8 @@ from inspect_ai.util import SandboxEnvironment, SandboxUnavailableError
 from mlebench_inspect.sandboxes.k8s import job_server
 from mlebench_inspect.sandboxes.process import Finished
 
-OUTAGE_SECONDS = 900
-"""How long the cluster may be out of reach, as in an upgrade, before an attempt ends as an error."""
+MAX_OUTAGE_SECONDS = 900
+"""The time for which a Kubernetes cluster may be out of reach, as in an upgrade. After it, attempts are errors."""
 
 _PATH = f"{job_server.HOME}/bin:/usr/bin:/bin"
 _CALL_TIMEOUT = 120
@@ -98,9 +98,9 @@ class Jobs:
                 return await request()
             except (K8sError, ConnectionError, TimeoutError, json.JSONDecodeError) as failure:
                 if deadline is None:
-                    deadline = time.monotonic() + OUTAGE_SECONDS
+                    deadline = time.monotonic() + MAX_OUTAGE_SECONDS
                 await anyio.sleep(2)  # a pod's status lags behind its end
                 self.lost = await self._why_dead()
                 if not self.lost and time.monotonic() > deadline:
-                    self.lost = f"The pod has been out of reach for {OUTAGE_SECONDS} s: {str(failure)[:500]}"
+                    self.lost = f"The pod has been out of reach for {MAX_OUTAGE_SECONDS} s: {str(failure)[:500]}"
         raise SandboxUnavailableError(self.lost)

@@ -1,4 +1,22 @@
-"""Our chart, installed by inspect-k8s-sandbox. Its own chart needs Cilium and gVisor, and replaces a dead pod."""
+"""Our chart, installed by inspect-k8s-sandbox. Its own chart needs Cilium and gVisor, and replaces a dead pod.
+
+### An attempt's pod on Kubernetes
+
+The pod comes from our chart, which `inspect-k8s-sandbox` installs. Unlike that package's own chart, it needs neither
+Cilium's policies nor gVisor.
+
+- The agent's container cannot bring its interfaces up again, and each attempt checks that they are down.
+- With `podSecurity: baseline`, a submission that is still being written goes unnoticed until it changes.
+- Requests equal limits. Shared memory is as in Docker, but no more than `memory`. `processes` is recorded as unenforced
+  unless the container's own cgroup shows a limit.
+- A pod whose data differs from Inspect's, by a sample of the files, is an `error`.
+- While a connection is broken or the API server is away, for up to 15 minutes, scripts go on running, and none is
+  started twice.
+- If the pod is evicted, is deleted or runs out of memory, the attempt is an `error` with that cause. A retry takes it
+  up from its last snapshot.
+- The attempt is also an `error` if the image cannot be pulled for 5 minutes, or if the pod has a node but does not
+  start in an hour.
+"""
 
 import asyncio
 import logging

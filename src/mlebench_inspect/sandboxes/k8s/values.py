@@ -19,26 +19,44 @@ from mlebench_inspect.sandboxes.settings import SandboxSettings
 
 CHART = Path(__file__).with_name("chart")
 VARIABLE = "MLEBENCH_K8S_VALUES"
+"""A YAML file that describes your cluster, for `-T sandbox=k8s`. `sandboxes/k8s/values.yaml` is an example."""
 
 
 class Cluster(BaseModel):
-    """docs/clusters.md explains each. A misspelt key is an error: it could be the one that picks the GPU."""
+    """The file that `MLEBENCH_K8S_VALUES` names. Its keys are in camel case, such as `mountedAt` and `podSecurity`.
+
+    A misspelt key is an error, since it could be the one that picks the GPU.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel)
 
     claim: str = Field("mlebench-data", min_length=1)
+    """The volume claim that holds the data."""
     mounted_at: Path = Field(default_factory=data_folder)
+    """The folder on Inspect's machine that matches the top of the claim. By default the data folder."""
     pod_security: Literal["privileged", "baseline"] = "privileged"
+    """`baseline` fits a namespace that enforces that Pod Security Standard. Only a `NetworkPolicy` then closes the
+    network, which is recorded as unenforced."""
     gpu_resource: str = "nvidia.com/gpu"
+    """The resource that stands for a GPU."""
     disk: str | None = Field(None, pattern=r"^\d+(\.\d+)?[MGT]i?$")
+    """A limit on the pod's ephemeral storage, such as `500Gi`. Past it, the pod is evicted."""
     abandoned_after_seconds: int = Field(3600, ge=1)
+    """A pod that has not heard from Inspect for this long ends, and frees its GPU."""
     node_selector: dict[str, str] | None = None
+    """The labels of the nodes that may run attempts, as in a pod. Use it to keep a run on one model of GPU."""
     tolerations: list[dict[str, Any]] | None = None
+    """The taints that the pods tolerate, as in a pod."""
     runtime_class_name: str | None = None
+    """The pods' runtime class, such as `nvidia`."""
     priority_class_name: str | None = None
+    """The pods' priority class."""
     image_pull_secrets: list[dict[str, str]] | None = None
+    """The secrets with which the image is pulled, as in a pod."""
     labels: dict[str, str] = Field(default_factory=dict)
+    """More labels for each pod."""
     annotations: dict[str, str] = Field(default_factory=dict)
+    """More annotations for each pod."""
 
     @classmethod
     def load(cls) -> Self:

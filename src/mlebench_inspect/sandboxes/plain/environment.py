@@ -1,4 +1,17 @@
-"""Gives any provider's sandbox the behaviour and the capabilities of ours."""
+"""Gives any provider's sandbox the behaviour and the capabilities of ours.
+
+### How other providers differ from ours
+
+- A script runs apart from the call that starts it. So no call needs to last longer than a few minutes, and none starts
+  a script twice.
+- The provider's own errors are retried for a minute. After that the attempt is an `error`, which a retry resumes.
+- `sample_cleanup` is called once, as soon as the attempt's files are saved.
+- A sandbox outlives a killed Inspect, though its running script is stopped after an hour.
+- Checkpoints hold only the solver's state. A resumed attempt still gets its submission and its code.
+- An outside agent's Dockerfile is not built. Put it in your image, and pass `-S build=false`.
+- A retry that only grades still starts a sandbox, which stays idle until scoring ends.
+- A file of over 4 MiB needs as much free disk again on its way out, so leave room for the largest submission.
+"""
 
 import base64
 import errno

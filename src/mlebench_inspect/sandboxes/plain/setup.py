@@ -1,4 +1,27 @@
-"""Furnishes another provider's sandbox for an attempt, and finds out what it really has."""
+"""Furnishes another provider's sandbox for an attempt, and finds out what it really has.
+
+### What is recorded of another provider's sandbox
+
+The agent is the provider's default user. It is told the CPUs, memory, GPUs and network that the sandbox really has.
+These are read from the kernel, the cgroup and CUDA, and nothing is contacted to test the network. The record's
+`unenforced` can have these entries:
+
+- `cpus`, `memory`: no limit can be seen, or it differs by over 10% from a `-T cpus` or `-T memory` that you gave.
+- `processes`: no limit on processes can be seen.
+- `gpus`: there are more than a `-T gpus` that you gave. Fewer is an `error`.
+- `network`: you did not ask for one, but an interface other than the loopback is up, or the kernel does not say. The
+  record then has `network: true`, even if a firewall outside blocks everything.
+- `data`: the agent can change the data, as when it is root and the data was uploaded.
+
+The image is recorded by a hash of its Python packages' names and versions, since a provider does not tell its digest.
+
+Where the sandbox has root, the paths are the usual ones. Otherwise they lie under one folder, and solvers take them
+from `workspace().paths`. Once the attempt has started, Inspect's `sandbox()` and its tools work in the code folder.
+
+A provider that runs commands on the host itself, such as Inspect's `local`, isolates nothing. The run warns, and the
+record says so. The agent gets a copy of the data, the Python that runs Inspect, and none of its API keys in the
+environment.
+"""
 
 import json
 import logging

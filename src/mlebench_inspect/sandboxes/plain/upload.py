@@ -1,4 +1,23 @@
-"""Getting a folder of the host into a sandbox that has not mounted it."""
+"""Getting a folder of the host into a sandbox that has not mounted it.
+
+### How data reaches another provider's sandbox
+
+An attempt uses the first of these that applies. It compares a sample of the files with the host's, and a folder with
+other data is an `error`.
+
+1. The public folder is mounted at `/home/data`.
+2. A volume at `/mnt/mlebench` holds it as `<id>/prepared/public`, or as `<id>/prepared-hidden/public` for a competition
+   that has that copy.
+3. The provider has a `mount` method.
+4. It is uploaded in chunks of 32 MiB, again for each attempt and each resumption. This does not count against the
+   budget.
+
+Each attempt looks under every mount for the answers and for files that leak them, at their paths below the data folder
+and by their content. It ends as an `error` if it finds one. A copy under other names is not found.
+
+The files of `-T files` reach `/home/files` through `mount` or by upload, with no change to your configuration. An agent
+that is root can change its own uploaded copy.
+"""
 
 import json
 import logging
@@ -22,7 +41,9 @@ from mlebench_inspect.sandboxes.mounts import Mount, metadata_key
 from mlebench_inspect.sandboxes.plain.environment import PART_BYTES, PlainSandbox
 
 MAX_UPLOAD_GB = 20
+"""A folder that is uploaded to another provider's sandbox, in GB. `MLEBENCH_MAX_UPLOAD_GB` changes this."""
 LIMIT_VARIABLE = "MLEBENCH_MAX_UPLOAD_GB"
+"""The size in GB of the largest folder that is uploaded to another provider's sandbox."""
 _AT_ONCE = 3
 _MAX_PIECES = 20_000
 _PROGRESS_SECONDS = 15
@@ -100,7 +121,7 @@ def _too_large(mount: Mount, limit_gb: float) -> SandboxError:
     return SandboxError(
         f"{mount.source} holds more than {limit_gb:g} GB, which is too much to upload for every attempt. "
         f"Mount it read-only at {mount.target} (in a compose file its path is ${{{variable}}}), "
-        f"or put it on a volume at {_on_volume(mount.source)}: see docs/other-sandboxes.md. "
+        f"or put it on a volume at {_on_volume(mount.source)}: see docs/sandboxes.md. "
         f"{LIMIT_VARIABLE} raises the limit."
     )
 

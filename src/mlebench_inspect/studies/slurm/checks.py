@@ -1,4 +1,22 @@
-"""What is found before anything is submitted. The machine that submits may have no GPU, and run no sandbox."""
+"""What is found before anything is submitted. The machine that submits may have no GPU, and run no sandbox.
+
+### What is checked before jobs are submitted
+
+Nothing is submitted, and the plan is not changed, if:
+
+- a competition, its description, the SIF file or the pretrained weights are missing;
+- the solver or a model's provider is unknown, an API key is missing, or a cost limit lacks a price;
+- a job would be smaller than its attempt, no node is large enough, or the partition's time limit is shorter than the
+  job's;
+- the partition has several kinds of GPU and you chose none, since attempts on different kinds are not one run;
+- the logs are at a URL, or on a file system whose locks do not work or hold only within a node: Lustre with
+  `localflock` or `noflock`, or NFS with `nolock` or `local_lock`;
+- the sandbox is `k8s`.
+
+The command also makes the copies of data without leaks, and the image of an outside agent, so that no job waits for
+them. With an image other than `cpu` or `full`, only a job can find that weights are missing. The nodes' Docker engines
+are not checked. Locks that are local with no mount option to say so are not detected.
+"""
 
 import os
 from collections.abc import Iterator

@@ -2,6 +2,13 @@
 
 Slurm ends a job with SIGTERM to all of its processes, the agent's among them. This process then dies at once, as in a
 crash, from which an attempt resumes. If it lived on, the solver would see its script fail, and might give up.
+
+### When a Slurm job ends early
+
+- `SIGTERM` ends a job at once, as a crash would, so it never counts against the agent.
+- A minute or two before its time limit a job requeues itself, provided that the attempt has moved on in this job.
+- Inspect's buffer of the transcript lies in the store, under `slurm/inspect/`. The attempt's next job recovers it as a
+  log.
 """
 
 import os
@@ -18,6 +25,7 @@ from pathlib import Path
 from mlebench_inspect._util.text import printable
 from mlebench_inspect.attempts.store import AttemptStore
 from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.sandboxes.leases import LEASES_VARIABLE
 from mlebench_inspect.studies.plan import store_of_study
 from mlebench_inspect.studies.request import Request
 from mlebench_inspect.studies.running import run_here
@@ -70,9 +78,9 @@ def _own_state(logs: Path, attempt: StudyAttempt) -> Iterator[None]:
     folder = slurm_folder(store_of_study(logs)) / "inspect" / "-".join(map(str, attempt))
     os.environ["XDG_DATA_HOME"] = str(folder)
     os.environ["INSPECT_EVAL_CTL_SERVER"] = "false"  # Its web server would put off SIGTERM.
-    leases = os.environ.get("MLEBENCH_LEASES")
+    leases = os.environ.get(LEASES_VARIABLE)
     if leases:
-        os.environ["MLEBENCH_LEASES"] = f"{leases}/job-{os.environ['SLURM_JOB_ID']}"
+        os.environ[LEASES_VARIABLE] = f"{leases}/job-{os.environ['SLURM_JOB_ID']}"
     yield
     buffered = [file.name.rpartition(".eval.")[0] for file in folder.glob("*/samplebuffer/*/*.db")]
     if all((logs / f"{log}-recovered.eval").exists() for log in buffered):

@@ -2,6 +2,13 @@
 
 All of them reach `sbatch`. They are read here to reject those that would break a study, and to leave out any option of
 ours that they replace.
+
+### Options of sbatch that are rejected
+
+A study depends on these, so `mlebench run --slurm` rejects them: `--array`, `--job-name`, `--output`, `--error`,
+`--open-mode`, `--chdir`, `--wrap`, `--wait`, `--quiet`, `--test-only`, `--export-file`, an `--export` without `ALL`,
+and `--clusters` (set `SLURM_CLUSTERS`). `SBATCH_WAIT` and `SBATCH_CLUSTERS` are rejected too, and the variables of the
+others have no effect.
 """
 
 import os

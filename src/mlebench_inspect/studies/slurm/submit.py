@@ -1,4 +1,15 @@
-"""Submitting what is unfinished of a study, as one array for each kind of job."""
+"""Submitting what is unfinished of a study, as one array for each kind of job.
+
+### The job arrays of a study
+
+- A command's jobs are one array for each size of job, or several where they exceed the cluster's `MaxArraySize`. The
+  largest competitions come first.
+- If `squeue` fails, nothing is submitted.
+- An edit of a treatment changes no job that is in the queue, since jobs read its copy in the store.
+- Slurm limits the jobs of each array on their own. So under `--max-jobs` a new array starts only when the study's
+  earlier ones have ended, unless all of their jobs together are within the limit. A lower limit does not slow the
+  arrays that are in the queue.
+"""
 
 import re
 import secrets
