@@ -1,6 +1,6 @@
 # An attempt in Inspect's own Docker provider. Copy it, change it, and run:
 #   inspect eval mlebench_inspect/practice --solver mlebench_inspect/baseline --sandbox docker:sandboxes/compose.yaml
-# Inspect fills in each ${SAMPLE_METADATA_…} for each attempt. docs/other-sandboxes.md lists them.
+# Inspect fills in each ${SAMPLE_METADATA_…} for each attempt. docs/reference/rules.md lists them.
 services:
   default:
     image: ${SAMPLE_METADATA_SANDBOX_IMAGE} # The task's image, which the run builds. Any image with Python works too.

@@ -7,4 +7,4 @@ services:
     network_mode: none
 x-daytona:
   resources: { cpu: 4, memory: 8, disk: 10 } # In GiB. The disk must hold the uploaded data too.
-  auto_stop_interval: 0 # A training run must not count as idleness.
+  auto_stop_interval: 0 # The default: a training run must not count as idleness. No longest lifetime is set.

@@ -7,4 +7,4 @@ services:
 x-e2b:
   cpu_count: 4
   memory_mb: 8192
-  timeout: 3600 # The sandbox's whole life, with the upload; only the Pro plan allows more. Keep --time-limit below it.
+  timeout: 3600 # The sandbox's whole life, with the upload; the Pro plan allows 24 hours. Keep --time-limit below it.

@@ -1,4 +1,4 @@
-# Becomes our gpu image where the attempt has a GPU, and our cpu image otherwise.
+# Becomes the run's default image: full with a GPU or for a model on Kaggle competitions, and otherwise cpu.
 ARG BASE_IMAGE
 FROM ${BASE_IMAGE}
 

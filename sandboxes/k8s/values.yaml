@@ -1,5 +1,5 @@
 # Your cluster, for -T sandbox=k8s: export MLEBENCH_K8S_VALUES=sandboxes/k8s/values.yaml
-# CPUs, memory, GPUs, the image and the network are task arguments. docs/clusters.md explains each key.
+# CPUs, memory, GPUs, the image and the network are task arguments. docs/reference/python.md explains each key.
 
 claim: mlebench-data
 
@@ -16,3 +16,6 @@ tolerations:
 # runtimeClassName: nvidia
 # imagePullSecrets: [{ name: registry }]
 # disk: 500Gi
+# priorityClassName: batch
+# gpuResource: nvidia.com/gpu
+# abandonedAfterSeconds: 3600

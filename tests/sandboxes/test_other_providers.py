@@ -246,11 +246,11 @@ class TestComposeFiles:
 
 @pytest.mark.docker
 @pytest.mark.heavy
-def test_the_provider_in_the_docs_runs_an_attempt(monkeypatch):
+def test_the_example_provider_runs_an_attempt(monkeypatch):
     prepare("practice-wine")
     monkeypatch.setenv("INSPECT_DISPLAY", "none")
     example = {"__name__": "example"}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/other-sandboxes.md").read_text(), re.DOTALL)[1], example)
+    exec((ROOT / "sandboxes/own_provider.py").read_text(), example)
     (log,) = example["run"](ensure_image("cpu", print).name)
     (record,) = attempts.records(log)
     assert (record.status, record.conditions.isolated, record.conditions.network) == ("graded", True, False)
