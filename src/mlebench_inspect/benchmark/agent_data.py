@@ -1,4 +1,19 @@
-"""What a sandbox gets of a competition: its public folder, or a copy of it without the known ways to the answers."""
+"""What a sandbox gets of a competition: its public folder, or a copy of it without the known ways to the answers.
+
+### The copy without a leak
+
+- `prepare` makes it. For data that has none, the first run does, with no download.
+- Unchanged files are hard links. Shuffled files are real copies, because a link's inode and time would show the old
+  order. Files on another disk, or another user's, cannot be linked, and are all copied.
+- `hiding.json` (format 1) records the fingerprint and the hiding's version that the copy was made from.
+- Shuffled items are ordered by a hash of the prepared files under their own names, answers included. Neither a sandbox
+  nor a log holds what it takes to compute that hash. Any host with the same data does, so there is no secret to share.
+- The validator speaks of the ids that the agent sees. `grade`, exports, bundles, `show --out` and the hashes in a
+  graded record use the reference's ids.
+- Where `keep_leaks` leaves a leak open, the banner, the log's tags, the score's explanation, reports, exports and
+  `check` say so. Reports treat attempts of releases before 0.3.0 alike.
+- An interrupted attempt resumes on the files that it began with.
+"""
 
 import filecmp
 import heapq
@@ -37,6 +52,8 @@ from mlebench_inspect.errors import DamagedDataError, DiskError, PreparationErro
 
 HIDING_FORMAT = 1
 PLACE_VARIABLE = "MLEBENCH_HIDDEN_DIR"
+"""Where the copies without leaks are made if the data folder is read-only and lacks them. By default it is
+`mle-bench/read-only` in the user's cache folder."""
 _RECORD = "hiding.json"
 
 logger = logging.getLogger(__name__)

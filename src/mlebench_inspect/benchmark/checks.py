@@ -1,4 +1,22 @@
-"""Checking a prepared folder against its manifest, and adopting one that has none."""
+"""Checking a prepared folder against its manifest, and adopting one that has none.
+
+### When prepared data is checked
+
+- `verify` reads every file, those of the agents' copy too.
+- `prepare` compares sizes and reads only the answers. It rebuilds what it or `verify` has found damaged.
+- Before and after each attempt, every public file's size is compared with the manifest. A difference makes the attempt
+  an `error`.
+- Grading checks the answers each time. If they are damaged, the result is an `error`, never an invalid submission.
+
+`grade` takes a folder that the reference prepared as it is. `prepare`, `verify` or the first run adopts it, by reading
+every file and writing a manifest, if:
+
+- the top-level tables have the published MD5s;
+- every file and folder at the top of `public/` is there, and no such folder is empty;
+- where a table's ids name files, each has its file.
+
+Otherwise its attempts end as `error`, unless `prepare --skip-verification` has adopted it without the MD5s.
+"""
 
 import logging
 import os

@@ -1,4 +1,21 @@
-"""The descriptions and the list of notebooks. They are Kaggle's text, so they are fetched and never shipped."""
+"""The descriptions and the list of notebooks. They are Kaggle's text, so they are fetched and never shipped.
+
+### Which description an agent reads
+
+Descriptions come from the reference's repository at a pinned commit, and must have their pinned SHA-256. The agent
+reads the original, but for these cases:
+
+- `-T description=brief` gives it our own brief, also where the original is at hand.
+- With `MLEBENCH_OFFLINE`, `prepare` only warns of a missing original, and a run uses the brief in its place.
+- A retry keeps the brief for the competitions that its run began with it.
+- Practice, private and plug-in competitions have only their brief.
+
+Where a brief replaces an original, the run's banner names the competition, and each record says `brief`. Where the data
+folder has another text than the agent is to read, the sandbox gets a twin of the folder.
+
+An edited `description.md` counts as missing: `prepare` moves it to `documents/` and puts the original back. An offline
+run uses it, and records `edited` with the start of its hash, so that it is pooled only with the same text.
+"""
 
 import hashlib
 import logging
@@ -16,6 +33,9 @@ from mlebench_inspect.errors import DownloadError
 
 logger = logging.getLogger(__name__)
 
+DOCUMENTS_VARIABLE = "MLEBENCH_DOCUMENTS"
+"""Where descriptions, lists of notebooks and published results come from instead of GitHub: the URL of a mirror of the
+reference's repository, or the path of a checkout, which also works offline."""
 DESCRIPTION = "description.md"
 _REPOSITORY_URL = f"https://github.com/{REFERENCE_REPOSITORY}/raw/{REFERENCE_COMMIT}"
 
@@ -24,7 +44,7 @@ class Documents:
     """Reads from the reference's repository, or from the mirror or checkout that `MLEBENCH_DOCUMENTS` names."""
 
     def __init__(self) -> None:
-        self._source = os.environ.get("MLEBENCH_DOCUMENTS") or _REPOSITORY_URL
+        self._source = os.environ.get(DOCUMENTS_VARIABLE) or _REPOSITORY_URL
         self._unreachable: str | None = None
 
     def get(self, prepared: Prepared, name: str) -> bytes:

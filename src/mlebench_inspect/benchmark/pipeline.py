@@ -1,4 +1,15 @@
-"""Preparing many competitions: the checks come first, then the next downloads while the last is prepared."""
+"""Preparing many competitions: the checks come first, then the next downloads while the last is prepared.
+
+### Preparing several competitions
+
+- Rules: the competitions that Kaggle does not list as joined are tried last, until Kaggle rejects one, because that
+  list can be incomplete.
+- Disk: the request fails at the start unless there is room for each download's size, for the copies without leaks, and
+  for the largest `--jobs` + 1 zips (all of them with `--keep-raw`). It goes by the sizes in `mlebench list`, and leaves
+  out competitions that have none there. When a download begins, there must be room for twice its true size. Both are
+  estimates: text tables grow when they are unpacked, and a zip inside the download is copied to disk while it is read.
+- Memory: each competition is prepared in a process of its own, so one that runs out of memory fails alone.
+"""
 
 import logging
 import multiprocessing

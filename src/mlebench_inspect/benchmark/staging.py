@@ -1,4 +1,15 @@
-"""Running a preparer in a staging folder, which then takes the prepared folder's place whole."""
+"""Running a preparer in a staging folder, which then takes the prepared folder's place whole.
+
+### Interrupted and repeated preparations
+
+- `prepared/` is whole or absent. After an interruption a download resumes, and a preparation starts over.
+- Processes that prepare the same competition take turns.
+- Files are not flushed to disk one by one, so run `mlebench verify` after a power cut soon after a preparation.
+- When a folder is rebuilt, old files that the new one lacks or changed are kept in `prepared-replaced-<time>/`. While
+  an attempt reads the old folder, all of it is kept there.
+- A damaged zip that `prepare` downloaded is deleted. A readable one with another MD5 is kept for `--skip-verification`.
+- An archive is rejected if it holds a link, or a member that points outside its folder.
+"""
 
 import filecmp
 import logging

@@ -33,7 +33,10 @@ _METRIC_WIDTH = 32
 )
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
 def command(names: list[str] | None, data_dir: Path | None, edition: str, issues: bool, as_json: bool) -> None:
-    """Show the competitions, the state of their data, and the solvers."""
+    """Show the competitions, the state of their data, and the solvers.
+
+    Each competition has its split, category, metric, size, state and kinds of known issue.
+    """
     splits = {name: split(name) for name in split_names()}
     rows = []
     errors = plugins.installed().errors

@@ -27,8 +27,12 @@ from mlebench_inspect.data.kaggle_site import how_to_accept
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Your own copy of Kaggle's zip, for one competition. It is never changed or deleted.",
 )
-@click.option("--keep-raw", is_flag=True, help="Keep the downloaded zip.")
-@click.option("--skip-verification", is_flag=True, help="Do not compare with the reference's MD5s. Logs will say so.")
+@click.option("--keep-raw", is_flag=True, help="Keep the downloaded zip, which is otherwise deleted after success.")
+@click.option(
+    "--skip-verification",
+    is_flag=True,
+    help="Do not compare with the reference's MD5s. The data and its logs are marked unverified.",
+)
 @click.option("--allow-brief", is_flag=True, help="Do not fail where Kaggle's description cannot be fetched.")
 @click.option("--no-weights", is_flag=True, help="Do not download the default pretrained models.")
 @click.option(
@@ -52,8 +56,8 @@ def command(
 ) -> None:
     """Download competitions from Kaggle and prepare their data, and download the default pretrained models.
 
-    Run it again to go on after an interruption or a rate limit, or to repair damaged data. The exit code is 1 if any
-    competition is left unprepared.
+    Run it again to go on after an interruption or a rate limit, or to repair damaged data. A competition that fails
+    does not stop the others, and the exit code is then 1. `--edition sealed` makes that edition too.
     """
     if not names:
         raise click.UsageError("Say what to prepare: -c ID, --lite, --split NAME, -l FILE or --all.")

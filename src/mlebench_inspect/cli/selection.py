@@ -13,13 +13,20 @@ from mlebench_inspect.benchmark.prepared import locate
 from mlebench_inspect.errors import MlebenchError, UnknownCompetitionError
 
 MAX_LIST_BYTES = 1 << 20
+"""A list of competitions for `--list`."""
 
 
 def selection_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command that takes `data_dir` the argument `names`: each competition once, or None if none was chosen."""
 
     @click.option(
-        "-c", "--competition-id", "--competition", "typed", multiple=True, metavar="ID[,ID…]", help="Ids, or `all`."
+        "-c",
+        "--competition-id",
+        "--competition",
+        "typed",
+        multiple=True,
+        metavar="ID[,ID…]",
+        help="These competitions, or `all` for --all. May be combined with --lite, --split and --list.",
     )
     @click.option("--lite", is_flag=True, help="The 22 competitions of MLE-bench Lite.")
     @click.option(
@@ -31,7 +38,7 @@ def selection_options(command: Callable[..., None]) -> Callable[..., None]:
         "--list",
         "list_file",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="A text file with one id a line.",
+        help="A text file with one id a line, and `#` before a comment.",
     )
     @wraps(command)
     def choosing(

@@ -24,7 +24,8 @@ _NAMES_SHOWN = 20
 def command(names: list[str] | None, data_dir: Path | None) -> None:
     """Read every prepared file and compare it with its checksum. By default, in every competition that is there.
 
-    A folder that the reference prepared is adopted if it is complete and its tables have the published MD5s.
+    It names the files that are missing, changed or added, and the exit code is then 1. A folder that the reference
+    prepared is adopted if it is complete and its tables have the published MD5s.
     """
     folder = data_folder(data_dir)
     names = names or [each.competition.id for each in with_folders(folder) if each.root.is_dir()]

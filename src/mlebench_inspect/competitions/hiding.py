@@ -18,8 +18,8 @@ class Shuffle:
     """Deals the test items out among their own ids, in a secret order.
 
     The sample submission stays as it is, so the validator speaks of the ids that the agent sees. The host maps a
-    submission back before it grades it. The id must be the sample's first column and name one row, and no rule of a
-    valid file may depend on the item behind an id.
+    submission back before it grades it. The competition's `submission` must be `Rows`, the id must be the sample's
+    first column and name one row, and no rule of a valid file may depend on the item behind an id.
 
     Attributes:
         files: The names of an item's files, with `{id}` for its id. A name may lie in an archive, such as

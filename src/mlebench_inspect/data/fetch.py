@@ -14,6 +14,7 @@ from mlebench_inspect._util.network import (
 from mlebench_inspect.errors import DownloadError
 
 MAX_FETCH_BYTES = 256 << 20
+"""A download from elsewhere than Kaggle: a description, published results, or one of `extra_downloads`."""
 _TRIES = 4
 _SECONDS_TO_CONNECT, _SECONDS_OF_SILENCE = 10, 30
 

@@ -24,7 +24,7 @@ from mlebench_inspect._util.network import (
     with_backoff,
 )
 from mlebench_inspect._util.text import printable
-from mlebench_inspect.data.kaggle_site import HOW_TO_SIGN_IN, how_to_accept
+from mlebench_inspect.data.kaggle_site import CONFIG_DIR_VARIABLE, HOW_TO_SIGN_IN, how_to_accept
 from mlebench_inspect.errors import CredentialsError, DownloadError, RulesNotAcceptedError
 
 T = TypeVar("T")
@@ -280,7 +280,8 @@ def _api_class() -> Any:
             from kaggle.api.kaggle_api_extended import KaggleApi
     except OSError as error:
         raise DownloadError(
-            f"Kaggle's client cannot make its settings folder ({error}). Set KAGGLE_CONFIG_DIR to a writable folder."
+            f"Kaggle's client cannot make its settings folder ({error}). "
+            f"Set {CONFIG_DIR_VARIABLE} to a writable folder."
         ) from error
     return KaggleApi
 

@@ -1,4 +1,44 @@
-"""The checks that every competition must pass, built-in or not."""
+"""The checks that every competition must pass, built-in or not.
+
+### The checks of a competition
+
+`check_competition` prepares the data twice in a temporary folder, checks each edition, and raises one error that lists
+every failure. The searches for leaks read the files that an agent gets, after the hiding. All built-in competitions
+pass on their miniatures. Each check fails as follows:
+
+- `definition`: a field is not valid, such as thresholds in the wrong order.
+- `preparing`: the preparer or the seal raises an error.
+- `repeatable`: two preparations, or their hidden copies, differ.
+- `sample is valid`: the sample submission is rejected, or the metric fails on it.
+- `answers score best`: the answers miss gold, tie with the sample, or lose to the sample or to the same answers in
+  other rows. Where they are no valid submission, write the best one as `private/gold_submission.csv`, or give the
+  competition a `perfect_submission`.
+- `answers are private`: a public table holds the test items' answers, under any column name or with renamed classes.
+- `order reveals nothing`: the test rows or ids are in the order of their answers; or near ids in both parts have like
+  answers; or undoing a seeded shuffle or stratified split brings like answers together.
+- `answers are not in training`: for 2% or more of the test items, the files are copies of training files, the row is in
+  a training table with the same answer, or a training file is the answer.
+- `hiding works`: a step raises an error or changes the prepared folder, or no public file changes. A hiding that only
+  drops twins may find none.
+- `shuffle is complete`: a file that is named by a test id, or a table of the test items, does not move; or a valid file
+  is rejected when its predictions move to other ids.
+- `messages reveal nothing`: the verdict or message on one of eleven files changes when the answers are changed. Where
+  the answers are not a CSV table, messages are only searched for their text.
+- `bad files are refused`: the rules raise anything but `InvalidSubmissionError` on one of those files.
+
+The searches for leaks have limits:
+
+- They read CSV, TSV, Parquet, JSON and JSON Lines tables, also inside zips. They do not find labels in other files or
+  in file names, nor columns that only hint at the answer.
+- A pattern counts only if chance would give it less than about once in a million times. An order needs about 40 test
+  items to show.
+- The seeds tried are 0 to 10, 42, 123 and 1234, with the toolkit, scikit-learn, pandas, NumPy and Python's `random`.
+  An order passes if it is weak, or if a public date, measurement or group gives it too.
+- A test file has a word that starts with `test` in its path, or is named by an id. Twins must be equal byte for byte or
+  cell for cell. A file or row that occurs over eight times, and a row of a few categories, are not twins.
+- An answer that is a file is found in a folder of `private/` under its id, or as rows with ids such as
+  `<item>_<row>_<column>`, which are compared with training images and `.npy` files outside archives.
+"""
 
 import os
 import subprocess

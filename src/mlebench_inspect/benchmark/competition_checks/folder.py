@@ -24,6 +24,7 @@ from mlebench_inspect.data.manifest import record_file
 logger = logging.getLogger(__name__)
 
 MAX_TABLE_BYTES = 1 << 30
+"""A table that `check_competition` searches for leaks. A larger one is skipped, with a warning."""
 _TABLES = (".csv", ".tsv", ".parquet", ".json", ".jsonl")
 _MOST_MAIN_TABLES = 20
 """A folder with more tables has one for each item."""

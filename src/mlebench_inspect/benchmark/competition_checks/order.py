@@ -45,7 +45,7 @@ def revealing_order(view: AgentView) -> str | None:
             if _is_leak(order, classes[order.rows]) and not _features_explain(view, order, classes[order.rows]):
                 return (
                     f"{order.finding} Close it with a `Shuffle` of the test files and tables in a Hiding. To leave it "
-                    "open, declare a `label leak` whose text has the word `seed` or `sorted`."
+                    'open, declare a KnownIssue with `fails=["order reveals nothing"]`.'
                 )
     return None
 

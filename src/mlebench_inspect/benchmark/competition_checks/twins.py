@@ -31,7 +31,7 @@ def answers_in_training(view: AgentView) -> str | None:
     """Where many test items have a twin in the training part, or a file there is their answer."""
     for search in (_twin_files, _twin_rows, _answer_files, _answer_arrays):
         for finding in search(view):
-            return f"{finding} To leave it open, declare a `label leak` whose text has the word `twin`."
+            return f'{finding} To leave it open, declare a KnownIssue with `fails=["answers are not in training"]`.'
     return None
 
 

@@ -32,6 +32,7 @@ from mlebench_inspect.data.output import Output
 from mlebench_inspect.errors import MlebenchError
 
 MAX_DESCRIPTION_BYTES = 1 << 20
+"""The file of `mlebench new --description`."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,24 @@
-"""Dividing a user's rows into a train and a test part."""
+"""Dividing a user's rows into a train and a test part.
+
+### How `mlebench new` draws the test rows
+
+The same table and settings give the same fingerprint on every host. Tables are often sorted by their label, and agents
+can guess the seed. So the random and stratified draws, the order of the rows, new ids and the numbers of files come
+from a hash of the seed and the whole table, hidden labels included. Changing any cell changes them all. This hides the
+order only while the table cannot be guessed: an agent that knows the rows' first order could try every labelling of a
+few dozen test rows.
+
+Rows are copies if they share a file's content, or have the same features apart from ids, serial numbers and the `--by`
+column. A note counts them. In a random or stratified split, copies all go to the same side, so the test part's size can
+differ from `--test-size`. In a split by group or time, the copies of a test row are left out of the train part.
+
+Equal rows are not treated as copies where:
+
+- chance explains them, as in a table of a few categories, or of class labels with very few features;
+- their labels differ more than half as often as those of any two rows;
+- one row or file fills over 5% of the table and over 10 rows, as a placeholder does;
+- they differ in time, group or serial number, and come back more than four times on average, as a shop's rows do.
+"""
 
 import math
 

@@ -1,4 +1,14 @@
-"""A private competition's folder: `competition.json` beside `prepared/`. The folder's name is the competition's id."""
+"""A private competition's folder: `competition.json` beside `prepared/`. The folder's name is the competition's id.
+
+### A private competition's folder
+
+`competition.json` (format 2) holds the task, the medal table and the settings. `prepared/` is laid out as for any
+competition, and only `prepared/public` enters the sandbox.
+
+A folder in format 1 still opens. Its rows were drawn by the seed alone and its copies were not separated, so make it
+again with `mlebench new` if its table was sorted by the target or holds copies. Until then, agents get its test rows
+shuffled among their ids, unless it was split by time. That hides their order, but not which rows were drawn.
+"""
 
 import json
 from dataclasses import asdict, dataclass, field

@@ -1,4 +1,15 @@
-"""A medal table from the teams' scores: in a leaderboard's CSV file, or through Kaggle's client."""
+"""A medal table from the teams' scores: in a leaderboard's CSV file, or through Kaggle's client.
+
+### Reading a leaderboard
+
+`mlebench medal-table` and `mlebench new --leaderboard` apply Kaggle's rules for the number of medals, and keep the
+score at each percentile.
+
+- A CSV file needs a column `Score`. A column `Rank` shows whether lower is better.
+- Rows of rank 0 are the host's benchmarks, and are left out.
+- A team (`TeamId`, `TeamName` or `Team`) counts once, with its best score.
+- A leaderboard is rejected if its scores are all equal, or out of order with its ranks.
+"""
 
 from pathlib import Path
 
@@ -12,6 +23,7 @@ from mlebench_inspect.errors import MlebenchError
 from mlebench_inspect.grading.medals import Leaderboard, leaderboard_from_scores
 
 MAX_LEADERBOARD_BYTES = 100 << 20
+"""A leaderboard's CSV file for `mlebench medal-table`."""
 
 
 def leaderboard_from_csv(path: Path, lower_is_better: bool | None, notify: Notify) -> Leaderboard:

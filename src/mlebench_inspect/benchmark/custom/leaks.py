@@ -1,4 +1,15 @@
-"""Signs that a column of a private competition gives its answers away."""
+"""Signs that a column of a private competition gives its answers away.
+
+### Columns that give the target away
+
+`mlebench new` fails, names the column and writes nothing, if a column:
+
+- alone predicts the target with at most 2% of a constant guess's error (tried from 30 rows up);
+- spells out the class, as `cats/17.jpg` does;
+- numbers the rows of a table that is sorted by the target. That includes the column named by `--id-column`.
+
+If the order of a column called `id` says anything about the target, the rows get new numbers instead, with a note.
+"""
 
 import re
 from dataclasses import dataclass

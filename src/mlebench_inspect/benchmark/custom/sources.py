@@ -1,4 +1,16 @@
-"""A user's data as one table of text, with pictures and sounds kept aside."""
+"""A user's data as one table of text, with pictures and sounds kept aside.
+
+### The tables that `mlebench new` reads
+
+- Text may be separated by commas, semicolons, tabs or bars, and be UTF-8 or UTF-16. It may have title rows, blank rows,
+  spaces around cells and decimal commas. Feature cells are otherwise passed on as written.
+- What could be read in two ways is rejected, with the line and the option that settles it: `--encoding`, `--decimal` or
+  `--time-format`. A row of totals is rejected too.
+- Rows without a target are left out, and a note counts them.
+- In Parquet files and Hugging Face data sets, lists become JSON text, and image and audio columns become files. Such a
+  column is rejected if it points to any other kind of file on your machine. A data set's class numbers become names.
+- Files get new names, because the old ones often tell the label.
+"""
 
 import json
 import mimetypes

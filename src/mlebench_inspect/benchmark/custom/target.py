@@ -16,6 +16,7 @@ from mlebench_inspect.grading.diagnosis import all_quoted
 from mlebench_inspect.grading.tables import MISSING_WORDS
 
 MAX_CLASSES = 5_000
+"""The classes of a target in `mlebench new`."""
 _PLAINLY_POSITIVE = ("1", "true", "yes")
 
 

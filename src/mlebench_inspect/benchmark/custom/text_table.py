@@ -16,6 +16,7 @@ from mlebench_inspect.grading import diagnosis
 from mlebench_inspect.grading.diagnosis import all_quoted
 
 MAX_TABLE_BYTES = 4 << 30
+"""A text table or an unpacked Parquet file for `mlebench new`, which holds it in memory."""
 _BATCH_ROWS, _SEARCHED_ROWS = 50_000, 50
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 

@@ -1,4 +1,13 @@
-"""A private competition's medal table: given, read from a leaderboard, or taken from the model pool."""
+"""A private competition's medal table: given, read from a leaderboard, or taken from the model pool.
+
+### The pool of models behind a medal table
+
+The pool is 40 untuned scikit-learn models, from a constant to boosted trees. Kaggle's cut-offs are applied to their
+test scores. `scripts/practice_medals.py` makes the practice competitions' tables in this way.
+
+`mlebench new` leaves out the models that do not beat a constant. It trains the pool on up to 10,000 rows and scores it
+on up to 50,000, with images as thumbnails of 12 by 12 pixels and text as 64 topics.
+"""
 
 import io
 from collections.abc import Iterator, Mapping
