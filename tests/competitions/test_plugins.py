@@ -144,7 +144,7 @@ def test_data_of_another_version_is_not_run_or_graded(data_dir, monkeypatch):
 
 
 def test_the_docs_name_the_whole_toolkit_and_each_name_explains_itself():
-    page = (EXAMPLE.parents[1] / "docs" / "plugins.md").read_text()
+    page = (EXAMPLE.parents[1] / "docs" / "own-competitions.md").read_text()
     assert [name for name in tools.__all__ if not re.search(rf"`@?{name}\b", page)] == []
     classes = [each for name in tools.__all__ if isinstance(each := getattr(tools, name), type)]
     assert [each for each in classes if not each.__doc__ or each.__doc__.startswith(f"{each.__name__}(")] == []

@@ -22,7 +22,7 @@ ROOT = EXAMPLE.parents[1]
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
 
 
 def test_a_plug_in_is_recorded_and_reported_apart_from_the_benchmark_and_its_other_versions(site, data_dir, tmp_path):
@@ -67,7 +67,8 @@ def test_each_way_of_choosing_is_checked(site, data_dir):
 
 @pytest.mark.docker
 def test_the_docs_lead_from_a_kaggle_competition_to_a_report(site, kaggle, tmp_path, monkeypatch):
-    page, rng = ROOT / "docs" / "plugins.md", np.random.default_rng(0)
+    page = (ROOT / "docs" / "own-competitions.md").read_text().split("\n## As a plug-in\n")[1]
+    rng = np.random.default_rng(0)
     hours = pd.DataFrame({"datetime": pd.date_range("2011", periods=400, freq="h"), "temp": rng.uniform(0, 30, 400)})
     hours = hours.assign(casual=rng.poisson(hours["temp"]), registered=rng.poisson(5 * hours["temp"]))
     train = hours.assign(count=hours["casual"] + hours["registered"]).to_csv(index=False)
@@ -76,7 +77,7 @@ def test_the_docs_lead_from_a_kaggle_competition_to_a_report(site, kaggle, tmp_p
     monkeypatch.chdir(tmp_path)
 
     for line in "".join(blocks(page, "sh")).splitlines():
-        if line == "pip install .":  # `make test-plugin` uses the real pip
+        if line == "pip install .":  # the next test uses the real pip
             (tmp_path / "my_competitions" / "__init__.py").write_text(*blocks(page, "python"))
             (tmp_path / "pyproject.toml").write_text(*blocks(page, "toml"))
             site.project(tmp_path)
@@ -97,7 +98,7 @@ def test_the_example_works_when_installed_in_a_clean_environment(tmp_path):
     inspect = "inspect eval mlebench_inspect/custom -T competitions=example-delivery-times -T edition=sealed"
     steps = [
         f"pip install --quiet --constraint {ROOT / 'constraints.txt'} {ROOT}",
-        *blocks(EXAMPLE / "README.md", "sh"),
+        *blocks((EXAMPLE / "README.md").read_text(), "sh"),
         f"{inspect} --solver mlebench_inspect/dummy --model none/none --log-dir logs/sealed --display none",
         "mlebench regrade logs/sealed",
     ]

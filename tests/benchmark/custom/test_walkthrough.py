@@ -10,7 +10,7 @@ import pytest
 
 from mlebench_inspect.reports import attempts_df
 
-PAGE = Path(__file__).parents[3] / "docs" / "private-competitions.md"
+PAGE = Path(__file__).parents[3] / "docs" / "own-competitions.md"
 
 
 @pytest.mark.docker
@@ -19,7 +19,8 @@ def test_the_docs_lead_from_a_csv_to_a_compared_pair_of_runs(tmp_path):
     area, town = rng.uniform(30, 200, 200).round(), rng.choice(["Köln", "Lyon"], 200)
     price = area * 20 + (town == "Lyon") * 900 + rng.normal(0, 400, 200)
     pd.DataFrame({"area": area, "town": town, "price": price}).to_csv(tmp_path / "houses.csv", index=False)
-    steps = "".join(re.findall(r"```sh\n(.*?)```", PAGE.read_text(), re.DOTALL))
+    section = PAGE.read_text().split("\n## From your own data\n")[1].split("\n## ")[0]
+    steps = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
     environment = {name: value for name, value in os.environ.items() if name != "INSPECT_LOG_DIR"}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
     run = subprocess.run(["bash", "-ec", steps], cwd=tmp_path, env=environment, capture_output=True, text=True)
