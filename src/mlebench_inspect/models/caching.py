@@ -1,4 +1,26 @@
-"""Deciding whether a prompt is worth caching, where a provider charges extra for writing to its cache."""
+"""Deciding whether a prompt is worth caching, where a provider charges extra for writing to its cache.
+
+### Prompt caching
+
+`aide` and `mlab` end the fixed part of each prompt at a cache breakpoint, and a conversation only grows at its end. An
+agent whose scripts train for longer than a cache entry lasts would pay for entries that it never reads. So caching is
+turned off while too few steps come in time or while it loses money, and on again when they are close. It is also off
+for those of our solvers' prompts that have no fixed part, and always on for a model whose replies report no writes.
+
+| model | an entry lasts | a write costs |
+| --- | --- | --- |
+| Claude from Anthropic | 5 minutes, and an hour after the first longer gap | 1.25×, and 2× for an hour |
+| Claude through Bedrock, Vertex, OpenRouter or LiteLLM | 5 minutes | 1.25× |
+| GPT-5.6 and later | 30 minutes | 1.25× |
+
+- For Claude, caching is turned off with `cache_prompt=False`.
+- For GPT-5.6 and later from OpenAI, it is turned off with one breakpoint within the first 900 characters, which is too
+  early for OpenAI to cache. The text stays the same, in two parts.
+- Through Azure, Bedrock, a router or another address, Inspect sends those models no breakpoints. `aide` and `mlab` then
+  write every prompt and read almost none. If a proxy passes breakpoints on, add `-M explicit_prompt_cache=true`.
+- `--cache-prompt true` or `false` takes the place of the choice by time. With GPT-5.6 and later, `false` costs more: it
+  drops the breakpoints, and OpenAI then writes each whole prompt to its cache.
+"""
 
 import os
 import re

@@ -1,4 +1,23 @@
-"""The place that every model call of an attempt passes through, whichever solver, agent or bridge makes it."""
+"""The place that every model call of an attempt passes through, whichever solver, agent or bridge makes it.
+
+### Outages of a model server
+
+Inspect retries each call, as often as `--max-retries` says. Meanwhile the console warns with the server's words, at
+most every five minutes, and `mlebench status` shows them for each attempt that is waiting.
+
+- If the outage passes, the attempt goes on. The time counts against its budget, and is in `spent.retry_seconds`.
+- If it outlasts the retries, or you stop the run during it, the attempt is an `error`. A retry resumes it, with the
+  time of that outage given back.
+- The same holds if it lasts until the time limit and took at least 1% of it. If it reaches a tenth of the limit only
+  together with earlier outages, those are given back too.
+- If it lasts until the time limit and took less, the attempt has ended by its time limit, unless the model has not
+  answered since the attempt began or was resumed.
+- Waiting for one reply until the time limit counts as an outage if that took half of the limit, and ten times as long
+  as any earlier reply.
+
+Only time in calls to the model is given back, and the record has it as `seconds_given_back`. A job in the background
+does not pause meanwhile.
+"""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager

@@ -1,4 +1,20 @@
-"""One attempt's calls to one model: what is sent, what is sent again, and what the solver gets back."""
+"""One attempt's calls to one model: what is sent, what is sent again, and what the solver gets back.
+
+### Requests that no solver made
+
+An attempt repeats a request whose reply was broken or declined, or whose limit on the reply was rejected, and adds one
+to check for a dropped prompt or dropped tools. The tokens of all such replies count against the budget.
+
+Inspect's `openai` provider adds one more, which is in neither the transcript nor the budget. It asks the model to say
+"hello, world", to learn whether the account may have summaries of reasoning.
+
+- It is sent before the first request that sets no `reasoning_summary`, so `--reasoning-summary` with any value prevents
+  it. A role's model needs that in its own config. `mlebench doctor` never causes it.
+- It is sent only for a model that Inspect calls through the Responses API and takes to reason: the o series, Codex,
+  GPT-5 and later but for their chat models, and names that it does not recognise, except on Azure and Bedrock.
+- It is sent once for each instance of the model in a process. After a failure that may pass, such as a timeout, it is
+  sent again before the next request.
+"""
 
 import logging
 from dataclasses import replace
@@ -22,8 +38,8 @@ from mlebench_inspect.models.waiting import Waiting
 RESENDS = 3
 """Of a request whose reply is broken. After that the solver gets an empty reply, and can change the request."""
 RESEND_PAUSE_SECONDS = 0.2
-MOST_USELESS_REPLIES = 16
-"""In a row, whether empty, broken or declined. The solver then gets an exception."""
+MAX_USELESS_REPLIES = 16
+"""Empty, broken or declined replies in a row from one model. The call then fails."""
 _DECLINED_IN_A_ROW = 3
 """After which Inspect's agents give up."""
 _DECLINED_SHARE = 0.1
@@ -198,7 +214,7 @@ class Connection:
 
     def _blank(self, words: str, is_servers: bool) -> None:
         self._useless += 1
-        if self._useless >= MOST_USELESS_REPLIES:
+        if self._useless >= MAX_USELESS_REPLIES:
             self._raise(faults.BLANK, words, ModelOutageError)
         self.fault = Fault(faults.BLANK, self.name, words) if is_servers else None
 
@@ -211,7 +227,7 @@ class Connection:
             words = refusals.reason_of(latest.output)
             output = refusals.emptied(latest.output)
         in_a_row = self._useless
-        if in_a_row >= MOST_USELESS_REPLIES:
+        if in_a_row >= MAX_USELESS_REPLIES:
             self._raise(faults.KEEPS_DECLINING, words)
         if in_a_row >= max(_DECLINED_IN_A_ROW, _DECLINED_SHARE * self.counts.replies):
             self.fault = Fault(faults.KEEPS_DECLINING, self.name, words)

@@ -1,4 +1,26 @@
-"""What an attempt's record says about the calls to one model."""
+"""What an attempt's record says about the calls to one model.
+
+### Counts of model calls
+
+The record's `model_calls` has these for each model, and for each role under `model (role)`. The attempt gets a note,
+and its report a warning, when the flawed replies are at least three and a tenth of all, or half of all.
+
+- `replies`: all of them, with those that were asked for again.
+- `cut_off`, `refused`, `unreadable`: the flawed ones. They were stopped by `max_tokens` or the context; declined or
+  filtered; or empty, malformed or not in the form that the solver asked for.
+- `cut_by_context`, `refusal_categories`: how many of those the context stopped, and how many the provider put in each
+  of its categories, such as `frontier_llm`.
+- `too_long`: requests that did not fit the context.
+- `estimated`: replies with no usage.
+- `temperature`, `max_tokens`: as last sent, or null if none was.
+- `hour_cache_tokens`: tokens written to a cache that lasts an hour.
+- `prompt_sizes`: the billed requests, in bands of 4,000 tokens of prompt. A row has the shortest and the longest
+  prompt, the number of requests, and their tokens: plain input, output, read from the cache, written to it, and written
+  for an hour.
+- `long_at_flat_price`: requests of more than 100,000 tokens whose price had no `tiers`.
+- `web_withheld`, `web_replies`, `searches_by_itself`: requests from which web tools were removed, replies that used the
+  web anyway, and whether the model has a search that no request can turn off.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -63,11 +85,11 @@ class CallCounts(BaseModel):
     long_at_flat_price: int = 0
     """Requests above `LONG_PROMPT` that were billed at a price that says nothing of tiers."""
     web_withheld: int = 0
-    """Requests from which web search or fetch was removed, because the sandbox had no network."""
+    """Requests from which web search or fetch was removed, because the run had no `-T network=true`."""
     web_replies: int = 0
     """Replies that used the web all the same."""
     searches_by_itself: bool = False
-    """The model has web search that no request can turn off, although the sandbox had no network."""
+    """The model has web search that no request can turn off, although the run had no `-T network=true`."""
     temperature: float | None = None
     """Like `max_tokens`, as it was sent in the latest request that got a reply. `None` if none was sent."""
     max_tokens: int | None = None

@@ -1,6 +1,19 @@
 """Noticing from a reply's usage that the server did not give the model all of the request.
 
-A suspicion is settled by one more request, since a false alarm would stop a sound run.
+### Dropped prompts and tools
+
+Some servers, such as Ollama, cut a long prompt and say nothing, and llama.cpp drops the tools if the model's template
+has none. Either would pass for a weak model, so the attempt is an `error`, and after dropped tools no further attempt
+starts. A false alarm would stop a sound run, so each suspicion is settled by one more request, whose tokens count.
+
+- **The prompt** is suspected if the server counts, with cached tokens, under half of the fewest that the text can have.
+  It is sent again with a new start, which no cache holds. If that is counted in full, the server only omits cached
+  tokens from its count, and they are estimated.
+- **The tools** are suspected if the first two whole replies call none, and the text alone could be what was counted.
+  The request is sent again without tools, and must then be counted as shorter.
+
+A cut of less than about two thirds is not noticed. Neither is any where the server reports no usage, or under 256
+tokens.
 """
 
 import re

@@ -1,4 +1,26 @@
-"""What a model's server can do wrong, and what each fault means for the attempt. Every other ending is the agent's."""
+"""What a model's server can do wrong, and what each fault means for the attempt. Every other ending is the agent's.
+
+### When a model server fails
+
+Every call in an attempt is treated alike, whether it comes from our solvers, from yours or from an outside agent. A
+fault of the server makes the attempt an `error` with the server's words, even if the solver hides the exception. A
+retry resumes the attempt, unless the solver went on until its steps, tokens or cost were spent.
+
+- **No credit, or a spend limit**, with any status: the attempt stops at once, no further one starts, and `mlebench run`
+  makes no retry. Add credit, and give the command again. Each job on Slurm finds this out for itself.
+- **A 401, 403 or 404** for a model that has never answered, or tools rejected as llama.cpp does without `--jinja`: no
+  further attempt starts.
+- **A 429, a 5xx or a lost connection** is an outage. So is llama.cpp's `Context size has been exceeded.`, which means
+  that it has no free room.
+- **A request rejected as too long**, in any of the usual wordings: `aide` and `mlab` shorten the prompt, `react` and
+  `engineer` compact, an outside agent gets a 400, and your solver gets `stop_reason="model_length"`. If nothing helps,
+  the attempt is an `error`.
+- **No choices, an unreadable body, or a reply or stream that broke off**: the request is sent up to three more times,
+  and then the solver gets an empty reply. Sixteen empty or broken replies in a row count as an outage.
+- **An error in a reply with status 200** is treated as if it had that error's status.
+- **No usage**: tokens are estimated at three bytes each, which gives a count on the high side. Limits hold, and the
+  record and the reports say that they are estimates.
+"""
 
 from dataclasses import dataclass
 from enum import Enum

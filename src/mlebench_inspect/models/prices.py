@@ -1,4 +1,36 @@
-"""A file of prices, which also tells Inspect about models that it does not list."""
+"""A file of prices, which also tells Inspect about models that it does not list.
+
+### The prices file
+
+It is YAML or JSON, with an entry for each model under the name that `--model` or `--model-role` takes. Prices are in
+dollars for a million tokens.
+
+| key | meaning |
+| --- | --- |
+| `input`, `output` | required |
+| `input_cache_write`, `input_cache_read` | by default that of `input`. For Claude, give a write's five-minute price |
+| `tiers` | a list of the prices of long prompts, or `[]` if the model has none |
+| `context_length` | for a model that Inspect does not list: it decides when a conversation is compacted |
+| `output_tokens` | likewise, the longest reply |
+| `reasoning` | likewise; if true, `aide` leaves out its default temperature |
+
+A tier needs `above`, in tokens and at least 1,000, and `input` and `output`. Without `input_cache_write` and
+`input_cache_read` of its own, those rise by the factor that `input` does. A whole request, with its output, is billed
+at the highest tier that its prompt is longer than. Cached tokens count towards that length, and each request that is
+sent again has its own. The cost limit, the log, the record and the reports all use the tiers. Under a cost limit they
+separate runs, as prices do. Inspect's own `--model-cost-config` takes only models that it lists, and no tiers.
+
+- If a prompt has more than 100,000 tokens and its model's entry has no `tiers`, the console, the attempt's notes and
+  the reports say that the cost may be too low.
+- A request with which a solver has the provider compact a conversation (`Model.compact`) has the base price.
+- `report`, `compare` and `plan --like` price the recorded tokens anew for each model in the file. A snapshot then gets
+  its share of the attempt's cost, so a cut such as `--at 5usd` is approximate. A bundle keeps the recorded costs,
+  whatever `export` is given, and `report` can price it anew.
+- Tiers that only a report is given are exact if each threshold is a multiple of 4,000 or was in the run's own file.
+  Otherwise requests up to 4,000 tokens below a threshold may get the tier's price, and the report says so.
+- A record of release 0.2.0 or earlier has no lengths of prompts, and gets the base price. The report says so, unless
+  all of the attempt's prompts together are within the lowest threshold.
+"""
 
 import json
 import os
@@ -20,7 +52,8 @@ from mlebench_inspect._util.text import printable
 from mlebench_inspect._util.validation import Location, first_problem
 from mlebench_inspect.errors import MlebenchError
 
-_MAX_BYTES = 1_000_000
+MAX_FILE_BYTES = 1_000_000
+"""A prices file."""
 _EXAMPLE = (
     "Give dollars for a million tokens, one model a line, "
     "such as `anthropic/claude-sonnet-5-5: {input: 2, output: 10}`."
@@ -236,7 +269,7 @@ def models_of_roles(spec: EvalSpec) -> Iterator[tuple[str, str]]:
 
 def _entries(path: Path) -> dict[Any, Any]:
     try:
-        content = read_text(path, _MAX_BYTES, f"{path} is larger than 1 MB. List only the models that you use.")
+        content = read_text(path, MAX_FILE_BYTES, f"{path} is larger than 1 MB. List only the models that you use.")
         content = content.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
         entries = yaml.safe_load(content)
         tree = yaml.compose(content, yaml.SafeLoader)

@@ -1,4 +1,20 @@
-"""Going on after a provider's classifier has declined a request. It declines again while the same turn is in it."""
+"""Going on after a provider's classifier has declined a request. It declines again while the same turn is in it.
+
+### Declined requests
+
+Machine-learning work can set off a provider's classifier. No tool call of a declined reply is made, and its text is
+dropped. Its tokens count as the server reports them.
+
+- If the reply had begun, the request is sent once more as it was.
+- A conversation is then sent without its last turn, then without the last four, and then without any. The turns whose
+  removal helped stay out, also after a resume, and a notice tells the model so. The transcript keeps them.
+- In `aide` and `mlab`, a prompt that is declined twice costs a step. For each such step, later prompts leave out one
+  more earlier step, until one is answered. A node that is left out can still be handed in.
+
+If that does not help, the solver gets an empty reply with `stop_reason="content_filter"`. Three or more refusals in a
+row make the attempt an `error` if the solver then gives up, or if it reaches a limit and they are a tenth of all
+replies. Sixteen in a row stop it.
+"""
 
 import hashlib
 from collections.abc import Iterator

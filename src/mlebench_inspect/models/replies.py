@@ -1,4 +1,14 @@
-"""Making a reply safe to act on, to store, and to send back in the next request."""
+"""Making a reply safe to act on, to store, and to send back in the next request.
+
+### Repairs to a reply
+
+- Thinking that is left in the text, even with only its closing tag, is taken out and kept in the output's
+  `metadata["thinking"]`.
+- `<tool_call>` JSON that is left in the text becomes a tool call.
+- Half of a character, and a tool call's broken name or id, are repaired so that later requests are not rejected.
+  Gemini's thought signature stays with its call.
+- A tool call in which the reply was cut off is not made, and the model is told why.
+"""
 
 import json
 import re

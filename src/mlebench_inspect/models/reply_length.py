@@ -1,4 +1,23 @@
-"""Bounding each reply, and telling what cut one off."""
+"""Bounding each reply, and telling what cut one off.
+
+### The length of a reply
+
+Every request has a limit on its reply, so that an endless one cannot escape the token limit. `--max-tokens` is always
+sent as you give it. Without it, the limit depends on Inspect's default for the provider:
+
+| Inspect's default | ours |
+| --- | --- |
+| none, as for OpenAI, Google, routers and your own server | the model's known maximum, or else 32,000 |
+| 4,096 or less, as on Together, Groq and Azure AI | 32,000, or the model's known maximum if that is less |
+| more, as for Claude | Inspect's |
+
+Ours is at most half of a known context. If the server rejects it, it is halved until it is taken, down to 2,048.
+
+A reply counts as cut by the context if it stops short of that limit where prompt and reply together reach the known
+context, or a round size such as 8,192. If the prompt took most of the room, the solver is told to shorten it.
+llama.cpp's Responses API calls every reply complete, so there the usage decides, and a context that is no multiple of
+1,024 needs `context_length` in the prices file.
+"""
 
 import re
 
@@ -10,9 +29,9 @@ from mlebench_inspect.models.failures import Failure
 from mlebench_inspect.models.tokens import prompt_tokens
 
 MAX_TOKENS = 32_000
-"""For a reply, where Inspect's default is too small for a script and the reasoning before it, or it has none."""
+"""Tokens of a reply, unless `--max-tokens`, the model's known maximum or a large default of Inspect's decides."""
 LEAST_MAX_TOKENS = 2_048
-_TOO_FEW_TOKENS = 4_096
+_TOO_FEW_TOKENS = 4_096  # For a script and the reasoning before it.
 _NEWER_NAME = "max_completion_tokens"
 
 

@@ -1,4 +1,25 @@
-"""Keeping a provider's web search from a run without `-T network=true`. It would lead to published solutions."""
+"""Keeping a provider's web search from a run without `-T network=true`. It would lead to published solutions.
+
+### Web search by a provider
+
+Without `-T network=true` these rules hold for every solver, also in a sandbox that has a network, such as `local`.
+
+- Inspect's `web_search`, a provider's own search or fetch tool, a remote MCP server and a tool named like `WebSearch`
+  or `WebFetch` are removed from each request. So are search options that a solver or an outside agent adds, such as
+  `web_search_options` or OpenRouter's `web` plugin. The record counts these requests in `model_calls`, and has a note.
+  `claude_code` and `codex` do not offer their web tools.
+- A run is rejected before any attempt starts if its model, or that of any role but `auditor`, searches by itself:
+  `:online`, `search` and `deep-research` models, Perplexity, Groq's `compound`, or a model with search options in `-M`
+  or `extra_body`. If a solver makes such a model itself, its call is not sent, and raises an error.
+- A model is judged by its name and its arguments. The name does not count for one that you serve through `vllm`,
+  `sglang`, `ollama`, `llama-cpp-python` or `hf`.
+- A reply that holds a search or cites a web page anyway is counted, with a warning and a note. This is the only sign of
+  search that is turned on in your account with a provider.
+- A solver's own code runs on the host, so a tool of yours that reaches the web under another name is not seen.
+- A run that release 0.2.0 or earlier began with a model that searches can be finished. Its records have a note.
+- Where the sandbox's network does not show whether the web was allowed, the condition `web tools` does, and reports do
+  not pool runs that differ in it.
+"""
 
 import logging
 import re

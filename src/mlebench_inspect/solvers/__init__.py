@@ -1,7 +1,7 @@
-"""The agents that attempt a competition, and the tools that another agent can borrow.
+"""The solvers that attempt a competition, and the tools that another solver can borrow.
 
 A line here is all that a solver needs outside its own folder. It registers the solver with Inspect, lets `-T agent`
-and `mlebench run --agent` take its short name, exports it from `mlebench_inspect`, and puts the first line of its
+and `mlebench run --solver` take its short name, exports it from `mlebench_inspect`, and puts the first line of its
 docstring in `mlebench list`, in this order.
 """
 

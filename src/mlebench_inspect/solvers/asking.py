@@ -35,8 +35,8 @@ class Asker:
     """Asks one model.
 
     Args:
-        model: The model. A temperature that the user gave it wins over the scaffold's.
-        temperature: The scaffold's, which is dropped if the server refuses it.
+        model: The model. A temperature that the user gave it wins over the solver's.
+        temperature: The solver's, which is dropped if the server rejects it.
     """
 
     def __init__(self, model: Model, temperature: float | None = None) -> None:

@@ -1,4 +1,4 @@
-"""From what `-T agent` and `mlebench run --agent` take to a solver."""
+"""From what `-T agent` and `mlebench run --solver` take to a solver."""
 
 from contextlib import suppress
 from typing import Any

@@ -1,4 +1,21 @@
-"""The task's instructions as they reach a solver: in the messages, which earlier steps of the plan may have changed."""
+"""The task's instructions as they reach a solver: in the messages, which earlier steps of the plan may have changed.
+
+### Messages from an earlier step
+
+- `engineer` and `react` get the messages as they are, and the tools of `use_tools`. System messages at the start join
+  the solver's own. Compaction keeps all that was added.
+- `aide` and `mlab` get the messages as one text, in each request for a script or an action. `aide`'s reviewer and
+  `mlab`'s assistants do not get it.
+- `claude_code` and `codex` get the system messages, and all others as one prompt.
+- `external` gets the messages as one text, in `INSTRUCTIONS_FILE`.
+
+Each of these rewrites `/home/instructions.txt` to hold the text of the messages. Where the instructions are too long,
+only the task's own text is cut. Added or edited lines never are, nor is the text of `-T instructions`: if they do not
+fit, the attempt is an `error`.
+
+All but `engineer` and `react` take only text, and leave out the reasoning of an earlier reply. The attempt is an
+`error` if a message holds an image or another medium, or if `use_tools` has set a tool that no earlier step used.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,15 @@
-"""What a solver says about how far it has come and how far it can go, and what it does when its agent stops early."""
+"""What a solver says about how far it has come and how far it can go, and what it does when its agent stops early.
+
+### Limits that an agent is told, and stopping early
+
+The instructions name the limits on time, tokens, cost, messages, turns and working time, and each solver adds its limit
+on steps if it has one. "You have … left" covers all of these but messages.
+
+In `engineer`, `claude_code` and `codex`, a reply with no tool call is answered with one sentence, such as "You have
+3 h 10 min left, so go on with your work by calling a tool." After `patience` such replies in a row the attempt ends,
+which the agent is told at the start. The record's `stopped_early` then holds the budget that was left, and a note says
+the same in words.
+"""
 
 import math
 from contextlib import suppress

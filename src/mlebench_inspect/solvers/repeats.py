@@ -1,4 +1,15 @@
-"""Noticing an agent that keeps making calls that have already failed, which would go on for the whole budget."""
+"""Noticing an agent that keeps making calls that have already failed, which would go on for the whole budget.
+
+### A repeated failing call
+
+In `engineer`, `react` and `mlab`, an agent that makes the same failing call three times in a row is told so, then and
+after each further turn. The eighth such turn ends the attempt as stopped early, and its submission is graded. Failing
+calls that take turns count too, and the count outlasts an interruption. `claude_code` and `codex` have no such check.
+
+A call fails if its tool reports an error, its command fails or its file is invalid. The count starts again after a call
+that succeeds, a call that is new or whose result has changed, and a failure while one of the agent's processes is still
+running, such as that of `ls model.pt` during training.
+"""
 
 import hashlib
 import json

@@ -1,7 +1,26 @@
-"""What a solver is made of, so that one that was edited or upgraded is not taken for the same agent.
+"""What a solver is made of, so that one that was edited or upgraded is not taken for the same one.
 
 Imports are read from the source and not from what ran, so those inside functions count, and a hash does not depend on
 what else the process has imported. No path goes into it, so it is the same on every host.
+
+### The solver's source
+
+Each attempt records a hash of what its solver is made of, and the versions of its packages. Attempts that differ in it
+are two runs, unless a report is given `--merge 'solver source'`. Our solvers are hashed like any other, so a release
+that changes one starts another run. A module counts as it was when the process first used it. These count:
+
+- The file of each solver, and of each tool or agent among its arguments. A comment is an edit too. In a notebook, only
+  the solver's own function counts.
+- The modules that these import, directly or not, if they are your own or of the solver's package. A module whose name
+  is computed is missed.
+- A file of up to 10 MB that these or an argument name in full, if it ends in `.md`, `.txt`, `.prompt`, `.j2`, `.jinja`,
+  `.jinja2`, `.yaml`, `.yml`, `.toml`, `.py` or `.sh`, and the module does not write it. Add any other file with the
+  trait `source`.
+- The version of the solver's package, and of each installed package that it imports. Inspect, this package and the
+  libraries that they require are left out, unless the solver is their own.
+- An outside agent's folder, and a coding agent's version.
+
+Where the files lie does not count, nor do Windows line endings.
 """
 
 import ast

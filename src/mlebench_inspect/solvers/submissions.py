@@ -1,4 +1,29 @@
-"""The register: the files that an agent has entered, which are kept on the host, and which of them is handed in."""
+"""The register: the files that an agent has entered, which are kept on the host, and which of them is handed in.
+
+### Entries of the register
+
+The register is kept on the host, so overwriting or deleting a file in the sandbox cannot change an entry.
+
+- Before the first entry, the file in place is graded, as for any solver.
+- After it, the entry with the best score is, by the catalog's direction. The earlier entry wins a tie, and one with no
+  score comes last.
+- After a `choose`, the chosen entry is. A later one takes over only if the agent chooses it.
+
+A score that the metric cannot give never wins, and the agent is told what was done and why. A wrong score within the
+metric's range, such as a correlation with the wrong sign, cannot be noticed.
+
+| score | example | what happens |
+| --- | --- | --- |
+| outside the range, and within it with the other sign | a log loss of -0.4 | it counts with that sign |
+| any other outside the range | an accuracy of 95 | the file is entered with no score |
+| NaN or infinite | | the call is rejected |
+
+Every entry can be chosen until the attempt ends. After that, those that were never handed in and are past the bound on
+storage keep only their scores.
+
+`engineer`, `claude_code` and `codex` get a version of the task's rules that speaks of the register. Any other solver
+gets the usual rules, by which only `submission.csv` is graded, and `register`'s description overrides them.
+"""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +41,8 @@ from mlebench_inspect.attempts.record import ENTRY_STAGE, SearchNode
 from mlebench_inspect.attempts.validation_scores import check_score
 from mlebench_inspect.solvers.tools import checked_path, keep_whole
 
-_NOTE_LENGTH = 2000
+MAX_NOTE_CHARACTERS = 2000
+"""Characters of a note or a reason in the register. A longer one is cut."""
 
 
 class RegisteredFile(BaseModel):
@@ -143,7 +169,11 @@ def tell_of_register(messages: Sequence[ChatMessage]) -> None:
 
 @tool(parallel=False)
 def register() -> Tool:
-    """A tool that validates a file, and keeps it and the code on the host. The best entry is the submission."""
+    """The tool `register(path, score, note)`, which keeps a file and the code on the host as a numbered entry.
+
+    `score` is the agent's own validation score, or null for a file that has none. The best entry is the submission. An
+    invalid file is rejected, is not stored and changes nothing.
+    """
 
     async def execute(path: str, score: float | None, note: str) -> str:
         """Enter a submission file in the register, which keeps a safe copy of it and of your code.
@@ -187,7 +217,10 @@ def register() -> Tool:
 
 @tool(parallel=False)
 def choose() -> Tool:
-    """A tool that names the register's entry to hand in, whatever its score."""
+    """The tool `choose(number, reason)`, which hands in that entry of the register whatever its score.
+
+    It is for a blend, a refit, or the best sound entry when a better score came from a leak.
+    """
 
     async def execute(number: int, reason: str) -> str:
         """Hand in this entry whatever its score: a blend, a model trained on all the data, or the best sound entry
@@ -207,7 +240,7 @@ def choose() -> Tool:
 
 
 def _kept(text: str) -> str:
-    return clip(storable(text).strip(), _NOTE_LENGTH)
+    return clip(storable(text).strip(), MAX_NOTE_CHARACTERS)
 
 
 def _node(entry: RegisteredFile) -> SearchNode:

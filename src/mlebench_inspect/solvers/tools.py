@@ -1,4 +1,14 @@
-"""Tools for any agent that works on a competition."""
+"""Tools for any agent that works on a competition.
+
+### Long output of a command
+
+When `bash`, `python` or `mlab`'s `run_script` shows only a part of a command's output, the first line names a file in
+`/home/scratch/outputs` that has all of it. A file holds up to 100 MB and a tenth of the free disk, and the line says so
+if that was not enough. The oldest files are removed once they hold 400 MB, and none outlasts a restart.
+
+A register, notes or a summary that is shown in part names its file too. `aide`'s model can read no file, and is told
+only how much was left out.
+"""
 
 import json
 import secrets
@@ -23,7 +33,8 @@ TIMEOUT = 32_400
 SCRIPTS_FOLDER = "python_calls"
 OUTPUTS_FOLDER = "outputs"
 _FAILED = "\n\nThe command failed. "
-_OUTPUT_LENGTH = 12_000
+MAX_OUTPUT_CHARACTERS = 12_000
+"""Characters of a command's output that an agent is shown by our tools. The rest is in a file."""
 _KEPT_BYTES = 1 << 20
 _INSPECTS_LIMIT = 16 * 1024
 _ROOM_FOR_FAILURE = 300
@@ -42,6 +53,10 @@ PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" exec python3 "$0\""""
 
 def agent_tools(timeout: float = TIMEOUT) -> list[Tool]:
     """`bash`, `python`, `text_editor` and `validate_submission`.
+
+    `bash` opens a new shell in the code folder. What it starts ends with it, unless the call has `background=true`.
+    `python` runs a script in the code folder and keeps it in `python_calls/` there, where older ones are joined into
+    files of a hundred. `text_editor` is Inspect's.
 
     Unlike with Inspect's own `bash` and `python`, a command that exhausts its time, memory or processes is stopped with
     all that it started, and the agent is told why.
@@ -108,7 +123,10 @@ def validate_submission() -> Tool:
 
 @tool(parallel=False)
 def view_image() -> Tool:
-    """A tool that shows the model an image of the sandbox, scaled down to 1,024 pixels. The sandbox needs Pillow."""
+    """The tool `view_image(path)`, which shows the model an image, scaled down to 1,024 pixels a side.
+
+    The sandbox needs Pillow, which our images have.
+    """
 
     async def execute(path: str) -> ToolResult:
         """Look at an image, such as a training example or a plot that you have saved. A large one is scaled down.
@@ -178,14 +196,14 @@ async def run_for_agent(command: list[str], timeout: float) -> str:
     box = workspace()
     most_bytes = _most_bytes_shown()
     copy = f"{box.paths.scratch}/{OUTPUTS_FOLDER}/{secrets.token_hex(4)}.log"
-    run = await box.run(command, timeout, output_limit=_KEPT_BYTES, copy=(copy, min(most_bytes, _OUTPUT_LENGTH)))
+    run = await box.run(command, timeout, output_limit=_KEPT_BYTES, copy=(copy, min(most_bytes, MAX_OUTPUT_CHARACTERS)))
     attempt = solving.get(None)
     if attempt:
         attempt.count_failure(cause_of_run(run))
     output = as_on_screen(run.output) or "(no output)"
-    if len(output) > _OUTPUT_LENGTH or len(output.encode()) > most_bytes or run.output_bytes > _KEPT_BYTES:
+    if len(output) > MAX_OUTPUT_CHARACTERS or len(output.encode()) > most_bytes or run.output_bytes > _KEPT_BYTES:
         # First, where it outlasts any further cut.
-        output = f"{_where_the_rest_is(run, copy)}\n{clip_output(output, _OUTPUT_LENGTH)}"
+        output = f"{_where_the_rest_is(run, copy)}\n{clip_output(output, MAX_OUTPUT_CHARACTERS)}"
     if run.success:
         return output
     problem = run.problem or f"Exit code {run.exit_code}."

@@ -66,15 +66,23 @@ def solver_traits(
 ) -> Callable[[Factory], Factory]:
     """Declare a solver's traits, on the line above its `@solver` or `@agent`.
 
+    In a chain, the traits of each step count, and the first Dockerfile is built. The task does not see a solver that
+    another one calls. A solver that has traits and returns a chain is one step in the log's plan, and its traits stand
+    for the whole chain.
+
     Args:
-        model: `required` rejects a run that has no model. `unused` says that a model does none of the work.
-        conversation: Whether it keeps its messages in the task's state, where `--message-limit` counts them.
-        steps: `counted` if it keeps to `meter.limit_steps`, and `passed_on` if it leaves that to another program.
-        default_steps: The limit on counted steps, if the solver has no argument `steps`.
-        feedback_role: Whether it may use the model role `feedback`.
-        dockerfile: A folder whose Dockerfile is built on the task's image, relative to the solver's file. Or a
-            function that takes the solver's arguments as a dict, and returns such a folder or None. Nothing is
-            built if the solver has an argument `build` that is false.
+        model: `required` rejects a run that has no model. `unused` says that a model does none of the work, so the run
+            keeps the default image of one without a model, even if a model is given.
+        conversation: Whether it keeps its messages in the task's state. If not, `--message-limit` gets a warning.
+        steps: `counted` if it keeps to `meter.limit_steps`, which puts the limit in the banner and in `mlebench plan`.
+            `passed_on` if it gives the limit to another program as `STEP_LIMIT`. `-T steps` gets a warning unless
+            steps are counted.
+        default_steps: The limit on counted steps, if the solver has no argument `steps`. Give the same default to
+            `meter.limit_steps`.
+        feedback_role: Whether it may use the model role `feedback`. If not, giving that role gets a warning.
+        dockerfile: A folder, relative to the solver's file, whose Dockerfile is built on the task's image before any
+            clock starts. Or a function that takes the solver's arguments as a dict, and returns such a folder or None.
+            Nothing is built if the solver has an argument `build` that is false.
         source: A function that takes the solver's arguments as a dict, and returns whatever else the solver is made
             of, such as a file that it reads. It goes into the hash that separates runs.
     """

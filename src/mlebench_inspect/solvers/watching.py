@@ -21,7 +21,10 @@ _LONGEST_WAIT = 7 * 24 * 3600
 
 @tool(parallel=False)
 def status() -> Tool:
-    """A tool that tells the budget left, what the machine is doing, and the register's best entries."""
+    """A tool that tells the budget left, what the machine is doing, and the register's five best entries.
+
+    Of the machine it tells the CPU, memory, GPU and disk in use, and the running processes.
+    """
 
     async def execute() -> str:
         """See the budget left, the CPU, memory, GPU and disk in use, your running processes and your best entries."""
@@ -37,7 +40,10 @@ def status() -> Tool:
 
 @tool(parallel=False)
 def wait() -> Tool:
-    """A tool that sleeps until a process ends, so that watching a training run costs no tokens."""
+    """The tool `wait(seconds, pid)`, with which watching a training run costs no tokens.
+
+    It returns when the process ends or the time is up, with the exit code and the end of the process's log.
+    """
 
     async def execute(seconds: float, pid: int | None = None) -> str:
         """Wait until a process ends or the time is up, and see the end of its log. Waiting costs time, but no tokens.

@@ -1,1 +1,1 @@
-"""A tree search over whole scripts, after the AIDE scaffold of the paper."""
+"""A tree search over whole scripts, after the paper's AIDE."""

@@ -1,6 +1,22 @@
 """What the search says to the model that writes scripts, and to the one that reviews them.
 
 The parts that never change come first, so that a provider can cache them. Every part that can grow has a bound.
+
+### What a prompt of aide holds
+
+A request for a script has the budget that is left, the review of the script to work on, and these parts:
+
+| part | at most, in characters |
+| --- | --- |
+| the instructions and the description, not counting text that you add | 60,000 |
+| a preview of the data | 10,000 |
+| the best and the latest earlier nodes | 14,000 |
+| the script to work on | 60,000 |
+| its output, mostly the end, without progress bars, and always with its score | 12,000 |
+
+The preview is made once, in the sandbox, and stops looking after 40 seconds. It shows the folder tree, with many alike
+files as a count; the columns of CSV, TSV, JSON, JSON lines and Parquet tables, from the start of each file, zipped or
+not; and the shape of an image, sound, DICOM file or array.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,23 @@
-"""The `aide` solver: choose a node, have a script written, run it, have it reviewed, keep the best."""
+"""The `aide` solver: choose a node, have a script written, run it, have it reviewed, keep the best.
+
+### How aide judges a node
+
+A node is buggy if its script fails or times out, leaves no valid submission, gives no score, or is found faulty by the
+reviewer. Of the others, the one with the best validation score is handed in, and the earlier one wins a tie. Whether
+lower or higher is better comes from the catalog, never from a model. While every node is buggy, the first valid file is
+handed in. The choice is held on the host, so a limit or a crash in the middle of a worse script does not change it.
+
+- If a reply has no script or is cut off, the model is asked twice more, and then the node is buggy.
+- A tag such as `<code>` or `</code>` in the place of a fence is taken off the script, in `mlab` too. One in a string or
+  a comment stays.
+- If a review cannot be read, it is asked for once more, and then the script's line `Validation score: <number>` counts.
+- If a review rounds the printed score, changes its sign or gives one that was not printed, the printed score counts. If
+  there is none, the node is buggy.
+- A score outside the metric's range has its sign reversed if that brings it within, as for a negated loss. Otherwise
+  the node is buggy. The model is told either way.
+- If a prompt does not fit the model's context, its long parts are shortened. If even the shortest is rejected, the
+  attempt is an `error`.
+"""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -47,8 +66,18 @@ def aide(
 ) -> Solver:
     """Tree search over whole scripts, as in the paper. The default.
 
-    It drafts some scripts, fixes those that fail, and improves the best. The arguments' defaults are the paper's.
-    The model role `feedback` reviews each run, and is the model under test unless another is given.
+    Each step adds a node to the tree:
+
+    1. **Choose.** Write a draft until there are `drafts` of them. Then repair a failed script that nothing has been
+       built on yet, if there is one. Otherwise improve the best script, or draft again if none works.
+    2. **Write.** The model gives a plan and a whole script. When the steps so far suggest that the budget allows no
+       further one, it is told to make this script count.
+    3. **Run.** The script starts in an empty folder, and whatever it starts ends with it. Its file is validated on the
+       host.
+    4. **Review.** The model role `feedback`, by default the model under test, reads the script and its output. It gives
+       findings, a verdict and the validation score.
+
+    The arguments' defaults are the paper's.
 
     Args:
         steps: Nodes in the tree. The task's `steps` argument overrides it.
@@ -57,8 +86,8 @@ def aide(
         debug_depth: Repairs in a row, after which a branch is given up.
         timeout: Seconds that one script may run.
         folds: Folds of cross-validation to ask for; 1 asks for a hold-out set.
-        temperature: For both models, unless they have one of their own or take none. `auto` is the paper's 0.5, but
-            none for reasoning models, whose makers advise their own.
+        temperature: For both models, unless they have one of their own, as from `--temperature`, or take none. `auto`
+            is the paper's 0.5, but none for reasoning models, whose makers advise their own.
         data_preview: Whether prompts describe the data's files and columns.
     """
     for name, value, least in (("steps", steps, 1), ("drafts", drafts, 1), ("folds", folds, 1)):

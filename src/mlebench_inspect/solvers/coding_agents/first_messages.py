@@ -13,7 +13,8 @@ from mlebench_inspect.solvers.progress import reply_rules
 from mlebench_inspect.solvers.submissions import tell_of_register
 
 _RECALL_LENGTH = 10_000
-_MAX_BYTES = 100_000 - 3 * _RECALL_LENGTH  # The prompt is one argument of a command, and Linux takes 128 KiB.
+MAX_PROMPT_BYTES = 100_000 - 3 * _RECALL_LENGTH  # It is one argument of a command, and Linux takes 128 KiB.
+"""The instructions in a coding agent's prompt. Longer ones name the file that has the description, in its place."""
 _CLIPPED_LENGTH = 12_000
 
 
@@ -32,7 +33,7 @@ async def first_messages(state: TaskState, program: str, patience: int) -> list[
     await take_instructions(state, program)
     system: list[ChatMessage] = [message for message in state.messages if message.role == "system"]
     others = [message for message in state.messages if message.role != "system"]
-    instructions = _fitted(as_text(others), _MAX_BYTES - len(as_text(system).encode()), program)
+    instructions = _fitted(as_text(others), MAX_PROMPT_BYTES - len(as_text(system).encode()), program)
     parts = [instructions, f"# Handing in\n\n{prompts.WHOLE_BUDGET} {reply_rules(attempt.meter, patience)}\n"]
     if attempt.resumed:
         parts.append(await recall(await restart_news(), "", _RECALL_LENGTH))
@@ -50,5 +51,5 @@ def _fitted(text: str, room: int, program: str) -> str:
             return shorter
     raise MlebenchError(
         f"The text that was added to the instructions is too long for {program}, whose prompt can have "
-        f"{_MAX_BYTES:,} bytes. Shorten it, or give it as a file with -T files."
+        f"{MAX_PROMPT_BYTES:,} bytes. Shorten it, or give it as a file with -T files."
     )

@@ -1,4 +1,27 @@
-"""The `claude_code` and `codex` solvers: inspect-swe's agents, without the defaults that would distort a result."""
+"""The `claude_code` and `codex` solvers: inspect-swe's agents, without the defaults that would distort a result.
+
+### Presets of coding agents
+
+`claude_code` and `codex` get the task's instructions, a paragraph on the register and the limits, and `register`,
+`choose` and `status` as tools of the MCP server `task`. They differ from `--solver inspect_swe/…` in these ways:
+
+- The program is not downloaded at run time. A pinned version from the maker's npm package is in an image layer that is
+  built before the clock starts, and the record's `agent_version` names it. Codex's catalog of models is read from the
+  program.
+- The program's own context window is lowered for a model with a shorter context. Codex's own is 272,000 or 500,000
+  tokens, by the model. Claude Code takes a lower one only for a model that is not Claude.
+- A command may run for the whole budget. Claude Code would move it to the background after 120 s, and later stop it.
+- A reply with no tool call does not end the attempt. A hook tells the agent to continue, so its jobs keep running.
+- Claude Code's reminder of 15 million tokens left, which would follow every tool call, is off.
+- A program that crashes is started again with its conversation. Three crashes with no tool call between them are an
+  `error`.
+
+After Inspect itself is interrupted, a retry starts a new conversation, which is told the register and the budget left.
+
+For a sandbox that cannot build a layer, run `mlebench image build` on the program's folder in
+`src/mlebench_inspect/solvers/coding_agents/images/`, and pass `-T image=IMAGE -S build=false`. Neither program runs as
+root.
+"""
 
 import json
 import re
@@ -39,7 +62,8 @@ def claude_code(patience: int = PATIENCE, attempts: int = 1, build: bool = True,
         patience: How many replies in a row with no tool call end the attempt.
         attempts: Only 1 is allowed. With more, inspect-swe would ask the scorer between them.
         build: False says that the sandbox already has `claude`.
-        **options: More arguments for inspect-swe's `claude_code`, such as `effort` or `env`.
+        **options: More arguments for inspect-swe's `claude_code`, such as `effort` or `env`. Those that the preset
+            sets, such as `version` and `model`, are rejected.
     """
     their_agent = _checked("claude_code", attempts, build, options)
 
@@ -74,7 +98,8 @@ def codex(patience: int = PATIENCE, attempts: int = 1, build: bool = True, **opt
         patience: How many replies in a row with no tool call end the attempt.
         attempts: Only 1 is allowed. With more, inspect-swe would ask the scorer between them.
         build: False says that the sandbox already has `codex`.
-        **options: More arguments for inspect-swe's `codex_cli`, such as `model_config` or `config_overrides`.
+        **options: More arguments for inspect-swe's `codex_cli`, such as `model_config` or `config_overrides`. Those
+            that the preset sets, such as `version` and `model`, are rejected.
     """
     their_agent = _checked("codex_cli", attempts, build, options)
 
@@ -111,7 +136,7 @@ def _checked(name: str, attempts: Any, build: Any, options: dict[str, Any]) -> C
     require_flag("build", build)
     fixed = sorted(_OURS & options.keys())
     if fixed:
-        raise stop_before_start(f"-S {fixed[0]} cannot be given, since the preset sets it. See docs/scaffolds.md.")
+        raise stop_before_start(f"-S {fixed[0]} cannot be given, since the preset sets it. Leave it out.")
     for mapping in ("env", "config_overrides"):
         if not isinstance(options.get(mapping) or {}, dict):
             raise stop_before_start(f"-S {mapping} must be a mapping, such as '{{NAME: value}}'.")
@@ -123,7 +148,7 @@ def _checked(name: str, attempts: Any, build: Any, options: dict[str, Any]) -> C
             "This solver needs inspect-swe. In the project's folder, run: pip install '.[swe]'"
         ) from None
     except (TypeError, ValueError) as error:
-        raise stop_before_start(f"inspect-swe's {name} refuses the solver's arguments: {error}") from None
+        raise stop_before_start(f"inspect-swe's {name} rejects the solver's arguments: {error}") from None
     with refusing_clearly():
         try_internals(INSPECT_SWE)
     return their_agent

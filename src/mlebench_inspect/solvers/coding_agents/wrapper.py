@@ -32,6 +32,16 @@ MakeAgent = Callable[..., Awaitable[Agent]]
 def coding_agent(make_agent: MakeAgent, program: str, patience: int = PATIENCE) -> Solver:
     """A solver that gives an inspect-swe agent `register`, `choose` and `status`, and tells it to go on if it stops.
 
+    It is the wrapper of `claude_code` and `codex`. For Gemini CLI, have `make_agent` return
+    `gemini_cli(**shared, web_search=False)`, and give `program="gemini"`. For OpenCode, return `opencode(**shared)` and
+    give `program="opencode"`. Three things are yours to do:
+
+    - Write a Dockerfile on top of our image with a pinned version of the program, and with Node.js and ripgrep, which
+      inspect-swe otherwise downloads. Pass its folder as `-T image`.
+    - Raise the program's own limit on a command's time.
+    - If the program has hooks, have it print `~/.on-stop.json` when it stops, as our images do. Otherwise it is started
+      again after an early stop, which may end its jobs.
+
     Args:
         make_agent: An async function that is called once in each attempt, with keyword arguments to pass on to
             inspect-swe's agent: `version`, `cwd`, `bridged_tools` and `filter`.

@@ -1,4 +1,24 @@
-"""The `engineer` solver: one conversation that lasts as long as the budget."""
+"""The `engineer` solver: one conversation that lasts as long as the budget.
+
+### Compacting and resuming engineer
+
+Between compactions messages are only added, so each request begins with the one before it and a provider's cache is
+read. At the threshold the model writes a summary. The conversation then goes on from the instructions and one message,
+which holds the summary, the register, `NOTES.md` from the code folder, the running processes and the budget left. If
+the server rejects a request as too long, `engineer` compacts at once and lowers its threshold.
+
+The register and the notes come back word for word. Each may have half as many characters as the threshold has tokens,
+and at least 20,000. Past that, the worst entries and the middle of the notes are left out, and the message says where
+to read them.
+
+Each turn is stored on the host. A retry brings back the conversation, the register, the notes and the source files. The
+files of the five best entries and of the chosen one are put in `/home/scratch/entries`, so that they can still be
+blended. The turn in progress and running processes are lost.
+
+The system prompt and the instructions come back word for word, in `react` too, so that a provider's cache and Claude's
+earlier thinking stay valid. If the new sandbox has other paths or hardware, a message at the end gives the lines that
+have changed, and compaction keeps it.
+"""
 
 from collections.abc import Sequence
 
@@ -61,20 +81,34 @@ def engineer(
     prompt: str | AgentPrompt | None = None,
     tools: Sequence[Tool | ToolDef | ToolSource] | None = None,
 ) -> Solver:
-    """One long conversation with tools and a register of submissions, for the whole budget.
+    """One long conversation with tools and a register, for the whole budget.
 
-    It has no `submit`: the budget ends it.
+    It has the tools of `engineer_tools` and no `submit`: the budget ends it. There is no limit on turns unless the task
+    has `-T steps`, which the system prompt then names.
+
+    The system prompt is the same for all competitions. It asks for one validation split that mirrors the test data, an
+    early valid file, trials on a small sample, saved predictions, distrust of a sudden leap, notes, and time for a
+    blend. There are no subagents, no retrieval and no hints, which would spoil a comparison of models.
+
+    `prompt` and `tools` outlast a compaction and a resume, and runs that differ in them are not pooled. Put any tool
+    but a plain `@tool` in a `@solver` function. From the log alone, `inspect eval-retry` cannot make a `ToolDef` again,
+    and neither it nor a report sees a change made by `tool_with` or `as_tool()`.
 
     Args:
-        timeout: Seconds that one command may run in the foreground.
+        timeout: Seconds that one command may run in the foreground. One in the background has no limit.
         compaction: When to replace the conversation by a summary: a share of the model's context, or a count of tokens.
-            By default three quarters of the context, and 200,000 tokens at most.
-        reminders: Whether to tell the budget left after every turn.
+            By default three quarters of the context, and 200,000 tokens at most. An unknown context counts as 128,000.
+        reminders: Whether to tell the budget left after every turn. Otherwise it is told at the start, by `status`,
+            after a compaction or a restart, and after a reply with no tool call.
         patience: How many replies in a row with no tool call end the attempt.
-        images: Whether to offer `view_image`. An image that the model's server refuses is left out either way.
+        images: Whether to offer `view_image`. If the model's server rejects an image, the request is sent again without
+            it, and the record says so.
         prompt: Instructions that go before the system prompt, or a `.md`, `.txt` or `.prompt` file that holds them.
-            The `assistant_prompt` of an `AgentPrompt` also replaces the advice on how to work.
-        tools: More tools, beside its own. No two may have the same name.
+            `-S` reads its value as YAML, which drops what follows ` #`, so put anything but a plain sentence in a file.
+            The `assistant_prompt` of an `AgentPrompt` also replaces the numbered advice, and `None` removes it. What
+            the prompt says of the register and the limits stays.
+        tools: More tools, `ToolDef`s and tool sources, beside its own. No two may have the same name: rename yours with
+            `tool_with`.
     """
     require_seconds("timeout", timeout)
     require_number("compaction", compaction, 0.01, optional=True)

@@ -1,4 +1,35 @@
-"""An agent's folder on the host: finding it, its settings, and its files."""
+"""An agent's folder on the host: finding it, its settings, and its files.
+
+### The folder of an outside agent
+
+The folder is read once, when the run starts, and copied to `/home/agent` in each sandbox, over whatever the image has
+there. It may hold empty folders, and links that stay inside it. `.env`, `.git`, `.venv` and `__pycache__` are left out.
+If its Dockerfile copies the whole folder, list `.env` in a `.dockerignore`.
+
+### The outside agents that are included
+
+Each has a limit of 500 steps, which its model is told, and every Python package in its image is pinned.
+
+**`aideml`** runs the prompts, search policy and interpreter of `aideml` 0.2.2, which has no telemetry.
+
+- A step is a script and its review. The settings are the paper's: debug probability 1, debug depth 20, and 9 hours a
+  script. `-S args=agent.search.num_drafts=3` sets any key of AIDE's.
+- We hand in the best script's file after each step. A script that leaves no valid file, or whose process dies, counts
+  as buggy. What a failed script left in `/dev/shm` is removed. A malformed review costs one step.
+- Its scripts use the image's libraries, and not the versions that `aideml` asks for. Its prompts say that every package
+  is installed, which is far from true of the `cpu` image.
+- Its interpreter does not run code under `if __name__ == "__main__":`.
+- Only its reviews need tools, so a model without them works if `--model-role feedback=…` names one that has them.
+- After a retry it goes on from its journal.
+
+**`openhands-sdk`** runs the default agent and condenser of `openhands-sdk` and `openhands-tools` 1.58.2, with the
+terminal, file editor and task tracker, and no browser.
+
+- A step is a reply of the model, which must take tools. We tell it to go on after a reply with no tool call.
+- Its scripts use the image's Python. OpenHands itself has conda-forge's 3.12.
+- Tracing is off, and LiteLLM uses its own copy of the price list.
+- After a retry it goes on with its conversation.
+"""
 
 import io
 import logging
@@ -20,7 +51,9 @@ from mlebench_inspect.errors import MlebenchError
 SETTINGS_FORMAT = 1
 PAPER_STEPS = 500
 MAX_BYTES = 100_000_000
+"""An outside agent's folder."""
 MAX_FILES = 20_000
+"""Files in an outside agent's folder."""
 SHIPPED = ("aideml", "openhands-sdk")
 RESERVED = (
     *("COMPETITION_ID", "DATA_DIR", "SUBMISSION_DIR", "LOGS_DIR", "CODE_DIR", "AGENT_DIR", "INSTRUCTIONS_FILE"),
@@ -30,7 +63,8 @@ RESERVED = (
 )
 """The variables that the solver sets."""
 
-_MAX_SETTINGS_BYTES = 20_000  # they travel on a command line
+MAX_SETTINGS_BYTES = 20_000  # they travel on a command line
+"""An outside agent's `settings.yaml`."""
 _LEFT_OUT = {".env", ".git", ".venv", "__pycache__"}  # .env is where API keys are kept
 
 logger = logging.getLogger(__name__)
@@ -47,12 +81,16 @@ _Text = Annotated[str, BeforeValidator(_as_text)]
 
 
 class AgentSettings(BaseModel, extra="forbid"):
-    """`settings.yaml`. docs/outside-agents.md explains each."""
+    """The optional `settings.yaml` in an outside agent's folder."""
 
     format: int = Field(SETTINGS_FORMAT, ge=1)
+    """The version of this file's format."""
     steps: int = Field(PAPER_STEPS, ge=1)
+    """The agent's `STEP_LIMIT`, unless the task has `-T steps`."""
     args: list[_Text] = Field(default_factory=list)
+    """A list of arguments for `start.sh`."""
     env: dict[str, _Text] = Field(default_factory=dict)
+    """Environment variables, as written: nothing is taken from the host's. Those that the solver sets are rejected."""
 
     @classmethod
     def parse(cls, values: Any, origin: str) -> Self:
@@ -103,8 +141,8 @@ class AgentFolder:
         file = self.path / "settings.yaml"
         if not file.exists():
             return AgentSettings.parse({}, str(file))
-        too_large = f"{file} is over {_MAX_SETTINGS_BYTES // 1000} kB. Let the agent read a file instead."
-        text = read_text(file, _MAX_SETTINGS_BYTES, too_large)
+        too_large = f"{file} is over {MAX_SETTINGS_BYTES // 1000} kB. Let the agent read a file instead."
+        text = read_text(file, MAX_SETTINGS_BYTES, too_large)
         try:
             values = yaml.load(text, yaml.BaseLoader)  # all text, or `3.10` would become `3.1`
         except (yaml.YAMLError, RecursionError) as error:

@@ -14,7 +14,9 @@ from mlebench_inspect.errors import SandboxError
 
 SAVE_SECONDS = 60
 MAX_BYTES = 500_000_000
+"""What is kept of an outside agent's `LOGS_DIR`."""
 MAX_FILE_BYTES = 200_000_000
+"""A file in an outside agent's `LOGS_DIR`. A larger one is not kept."""
 _LAST_SAVE_SECONDS = 300
 
 

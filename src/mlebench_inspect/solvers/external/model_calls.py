@@ -1,4 +1,16 @@
-"""Answering the agent's model calls, through Inspect's sandbox bridge."""
+"""Answering the agent's model calls, through Inspect's sandbox bridge.
+
+### Model calls of an outside agent
+
+The bridge serves OpenAI's Chat Completions and Responses APIs and Anthropic's Messages API on the sandbox's loopback.
+
+- `--model` answers, whatever name the agent asks for and whichever API it uses. The one exception is the name
+  `feedback`, which `--model-role feedback=…` answers if it is given.
+- A request made only of system messages is sent as user messages, since most APIs reject it otherwise.
+- Many open models take only one system message. So for all but Claude and OpenAI's own models, the first system
+  messages of an outside or coding agent are joined, and later ones are sent as the user's.
+- The bridge looks for requests every 2 seconds. That delay, and the bridge's start, count as the agent's time.
+"""
 
 import re
 import socket

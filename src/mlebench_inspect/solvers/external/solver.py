@@ -1,4 +1,64 @@
-"""Running an agent's `start.sh` in the sandbox."""
+"""Running an agent's `start.sh` in the sandbox.
+
+### What an outside agent finds
+
+`start.sh` is run with bash in `AGENT_DIR`, as the sandbox's user. When it exits, whatever it started is ended. The
+paths below are those of Docker.
+
+| variable | value |
+| --- | --- |
+| `COMPETITION_ID` | its id, or `competition` with `-T description=obfuscated` |
+| `DATA_DIR` | `/home/data`: read-only, with `description.md` |
+| `SUBMISSION_DIR` | `/submission`, to which `/home/submission` leads. `submission.csv` there is graded |
+| `CODE_DIR` | `/home/code`, saved with each snapshot |
+| `LOGS_DIR` | `/home/logs`, kept on the host |
+| `AGENT_DIR` | `/home/agent` |
+| `INSTRUCTIONS_FILE` | `/home/instructions.txt`: the rules and the description, with what earlier steps changed |
+| `TIME_LIMIT_SECS` | the seconds that are left, or 1000000000 for no limit |
+| `STEP_LIMIT` | for the agent to keep. The log has the limit and no count |
+| `RESUMED` | `1` after a retry, else `0` |
+| `OWN_SHARED_MEMORY` | `1` if `/dev/shm` is this sandbox's alone, so that the agent may clear it, else `0` |
+| `OPENAI_BASE_URL`, `ANTHROPIC_BASE_URL` | the bridge. For LiteLLM also `OPENAI_API_BASE` and `ANTHROPIC_API_BASE` |
+| `OPENAI_API_KEY`, `ANTHROPIC_API_KEY` | placeholders |
+
+On `localhost:5000`, `GET /health` answers `{"status": "running"}`. `POST /validate`, with the multipart field `file`,
+answers `{"result": "Submission is valid."}`, or `{"result": "Submission is invalid. …"}` with the reason. Both verdicts
+have status 200, and a request that cannot be checked has another. The file is checked on the host.
+
+### How an outside agent ends and resumes
+
+The file in place is graded, however the attempt ends.
+
+- If `start.sh` exits, the attempt is `graded`, `invalid` or `no_submission`. After a code other than 0, the record's
+  `notes` have the code and the last 1,500 characters of output. The transcript has 20,000.
+- At a limit on time, tokens, cost, messages or turns, the agent is ended, even if it would go on asking.
+- If the context overflows or the API rejects a request (400, 413, 422), the agent gets that error. The attempt is an
+  `error` if the agent fails straight after a rejection, or if the server never answered.
+- If the API fails in any other way, after Inspect's retries, the agent is ended and the attempt is an `error`.
+
+`LOGS_DIR` is saved about once a minute and at the end. It includes `output.log` and `output.earlier.log`, the last 10
+to 20 MB of what the agent printed. Under `mlebench:external`, the sample's store has the path of that archive (`logs`),
+the `exit_code`, and the hash of a tar of the agent's folder in the artifact store (`files`).
+
+A retry runs `start.sh` again in a new sandbox, with the last snapshot's submission and code, the last saved `LOGS_DIR`,
+and the time, tokens and money that were left. `STEP_LIMIT` is still the whole limit. Empty folders come back in
+`LOGS_DIR`, but not in `CODE_DIR`. Inspect's checkpoints play no part. The instructions file says whether an earlier
+submission and code are in place, and what is left of the budget. The record counts `resumptions`, and notes if the
+agent's files or image changed in between.
+
+### The image of an outside agent
+
+`BASE_IMAGE` is the task's image: ours, which has curl, or that of `-T image`. Another `FROM` works if it suits the
+sandbox. The image is built before the first sandbox starts, and again only when the folder or the base has changed. A
+failed build stops the run. Each record has the tag and digest of the image that ran. An agent that has a Dockerfile
+never runs without it, unless you pass `-S build=false`.
+
+- With Docker or Apptainer it is built for you, if `external` is the solver or a step of its chain. If another solver
+  calls `external`, pass `-T image=FOLDER`, since the task cannot see it there.
+- On Kubernetes, or if Apptainer cannot translate the Dockerfile, run `mlebench image build FOLDER`, bring the image
+  there, and pass `-T image=IMAGE -S build=false`.
+- For the local sandbox, install the agent on the host, and pass `-S build=false`.
+"""
 
 import hashlib
 import json
@@ -54,13 +114,15 @@ def external(
 ) -> Solver:
     """An outside agent, run inside the sandbox.
 
-    It is a program of its own. Its calls to OpenAI's or Anthropic's API go to the eval's model.
+    It is a program of its own. Its calls to OpenAI's or Anthropic's API go to the eval's model. The task's `steps`
+    argument overrides the `steps` of its settings.
 
     Args:
         agent: A folder with a `start.sh` and, optionally, a `Dockerfile` and a `settings.yaml`; or `aideml` or
             `openhands-sdk`.
-        args: Arguments for `start.sh`, after those of the settings.
-        env: Environment variables, over those of the settings.
+        args: Arguments for `start.sh`, after those of the settings, as `-S args=a,b`.
+        env: Environment variables, over those of the settings, as `-S env='{NAME: value}'`. The log shows them, so give
+            no secrets.
         build: False says that the sandbox already has what the agent's Dockerfile installs.
     """
     try:
@@ -109,7 +171,7 @@ def _with_arguments(settings: AgentSettings, args: Any, env: Any) -> AgentSettin
 
 
 def _require_image(box: Workspace, folder: Path) -> None:
-    """The task builds it if it can see this solver, which it cannot inside a chain or another solver."""
+    """The task builds it if it can see this solver, which it cannot inside another solver."""
     image = box.env.agent_image
     is_built = image.folder == folder if image else box.settings.builds(folder)
     if not is_built:

@@ -1,1 +1,1 @@
-"""A research agent with file and script actions and a running log, after the MLAB scaffold of the paper."""
+"""A research agent with file and script actions and a running log, after the paper's MLAB."""

@@ -40,15 +40,22 @@ def mlab(
 ) -> Solver:
     """One action a step, with a running plan and fact check, after MLAgentBench.
 
-    It acts on files and scripts, keeps a log, and reflects, plans and checks before it acts.
-    The model role `feedback` sums up long observations and the log. By default it is the model under test.
+    Before each action the model must write a reflection, its plan and a fact check of that plan. It remembers only its
+    research log and its last few steps. The model role `feedback`, by default the model under test, sums up long
+    observations for the log, and condenses the log when it passes 16,000 characters.
+
+    Its actions are `list_files`, `read_file`, `write_file`, `append_file`, `copy_file`, `run_script`,
+    `validate_submission` and `finish`; `understand_file` and `edit_script`, which ask a model; and `undo_edit`. The
+    first time that it finishes with an invalid file, it is told why and goes on.
+
+    The paper also allowed MLAB 16,384 output tokens, which is `--max-tokens 16384`.
 
     Args:
         steps: Actions. The task's `steps` argument overrides it.
         retries: How often to ask again for a reply of the right form, before that step is lost.
         recent_steps: Steps that the model sees in full, beside the log.
         timeout: Seconds that one script may run.
-        temperature: For both models, unless they have one of their own or take none.
+        temperature: For both models, unless they have one of their own, as from `--temperature`, or take none.
     """
     for name, value, least in (("steps", steps, 1), ("retries", retries, 0), ("recent_steps", recent_steps, 1)):
         require_whole(name, value, least)

@@ -37,11 +37,18 @@ _SUMMARY = "Keep the paths of files, each approach with its validation score, an
 def react(steps: int = 500, timeout: float = TIMEOUT, compaction: float | None = None) -> Solver:
     """Inspect's ReAct agent, with bash, python, an editor and the validator.
 
+    It has the tools of `agent_tools` and `submit`, and is told the budget left after every turn. If it calls `submit`
+    with an invalid file, it is told why and goes on, and its next `submit` is final. After an interruption it goes on
+    with its conversation, from the same first messages.
+
+    It also compacts when the server rejects the conversation as too long. If that does not help, the attempt is an
+    `error`. The tokens of new messages are estimated from their length, so no tokenizer is downloaded.
+
     Args:
         steps: Turns of the model. The task's `steps` argument overrides it.
         timeout: Seconds that one command may run.
         compaction: When to replace the conversation by a summary: a share of the model's context, or a count of tokens.
-            By default three quarters of the context, and 200,000 tokens at most.
+            By default three quarters of the context, and 200,000 tokens at most. An unknown context counts as 128,000.
     """
     require_whole("steps", steps, 1)
     require_seconds("timeout", timeout)
