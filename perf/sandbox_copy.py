@@ -87,7 +87,7 @@ def main(direction: str = "out", *size: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         spec = SandboxSettings.from_arguments(gpus=0).spec(None)
         if direction == "in":
-            Path(folder, "compose.yaml").write_text(COMPOSE % ensure_image("cpu", print).name)
+            Path(folder, "compose.yaml").write_text(COMPOSE % ensure_image("cpu", print).name, encoding="utf-8")
             spec = SandboxEnvironmentSpec("docker", f"{folder}/compose.yaml")
         task = Task([Sample("Copy.", sandbox=spec)], solver=measuring(direction, Path(folder), list(map(int, size))))
         (log,) = eval(task, model="none/none", display="none", log_dir=folder)

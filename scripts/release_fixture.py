@@ -71,7 +71,9 @@ def write_runs_with_leaks() -> None:
 def write_everything() -> None:
     run("mlebench", "prepare", "-c", COMPETITION)
     prepare(SEALED, VECTORS / SEALED / "download.zip", "sealed")
-    Path("table.csv").write_text("id,x,y\n" + "".join(f"{i},{i % 7},{i % 7 + i % 2}\n" for i in range(60)))
+    Path("table.csv").write_text(
+        "id,x,y\n" + "".join(f"{i},{i % 7},{i % 7 + i % 2}\n" for i in range(60)), encoding="utf-8"
+    )
     run("mlebench", "new", "table.csv", "--out=private", "--target=y", "--metric=rmse", "--thresholds=1,2,3,4")
     dummy = ["--solver=mlebench_inspect/dummy", *SMALL]
     run("inspect", "eval", "mlebench_inspect/custom", "-Tpath=private", "--log-dir=private-logs", *dummy)

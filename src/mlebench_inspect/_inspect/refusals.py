@@ -28,6 +28,8 @@ def refusing_clearly() -> Iterator[None]:
     try:
         yield
     except MlebenchError as error:
+        # Once a task has begun, Inspect shows even this error's traceback. Rich drops all frames up to this name.
+        _rich_traceback_guard = True
         raise stop_before_start(str(error)) from None
 
 

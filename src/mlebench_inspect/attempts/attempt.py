@@ -164,7 +164,7 @@ class Attempt:
         if stored:
             self.record = stored.model_copy(update={name: getattr(planned, name) for name in this_run})
         self.resumed = stored is not None and stored.conditions is not None
-        self.seed = planned.first_seed + planned.seed - 1
+        self.seed = planned.own_seed
         self.prepared = self.record.locate()
         self.competition = self.prepared.competition
         self.folder = store.folder

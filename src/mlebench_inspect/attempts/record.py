@@ -172,7 +172,7 @@ class AttemptRecord(BaseModel):
     competition_id: str
     """The competition's id."""
     seed: int
-    """The epoch. The solver's own seed is `first_seed + seed - 1`."""
+    """The epoch. The attempt's own seed is `first_seed + seed - 1`."""
     first_seed: int = 1
     """The task's argument of that name."""
     planned_competitions: int
@@ -276,6 +276,11 @@ class AttemptRecord(BaseModel):
         """The competition's data, at the version that the attempt began under. A score of format 1 has no `source`."""
         assert self.source
         return self.source.locate(self.conditions.competition_version if self.conditions else None)
+
+    @property
+    def own_seed(self) -> int:
+        """The seed that the attempt was launched as, and that users know it by."""
+        return self.first_seed + self.seed - 1
 
     @property
     def answers_hidden(self) -> bool:

@@ -113,7 +113,7 @@ class RunStore:
         """Lock an attempt that Inspect has scheduled. One that was invalidated is set aside for a new one."""
         store = self.attempt(competition, epoch)
         if not store.lock():
-            logger.warning(f"Another process is running {competition}, seed {epoch}. This one waits for its result.")
+            logger.warning(f"Another process is running {competition}, epoch {epoch}. This one waits for its result.")
             while not store.lock():
                 await anyio.sleep(1)
         sample = self._earlier.pop((str(competition), epoch), None)

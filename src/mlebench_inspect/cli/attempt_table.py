@@ -16,7 +16,7 @@ def print_attempts(title: str, attempts: Sequence[AttemptRecord]) -> None:
     table.add_column("competition", overflow="fold")
     for name in ("seed", "status", "score", "bronze at", "medal", "percentile"):
         table.add_column(name, justify="left" if name in ("status", "medal") else "right", no_wrap=True)
-    attempts = sorted(attempts, key=lambda attempt: (attempt.competition_id, _seed(attempt)))
+    attempts = sorted(attempts, key=lambda attempt: (attempt.competition_id, attempt.own_seed))
     for attempt in attempts:
         table.add_row(*map(_cell, _values(attempt)))
     console = Console(highlight=False)
@@ -25,20 +25,16 @@ def print_attempts(title: str, attempts: Sequence[AttemptRecord]) -> None:
     lines = []
     for attempt in attempts:
         remarks = [text for text in (attempt.error, *attempt.notes) if text]
-        lines += [f"{attempt.competition_id}, seed {_seed(attempt)}: {text}" for text in remarks]
+        lines += [f"{attempt.competition_id}, seed {attempt.own_seed}: {text}" for text in remarks]
     if any(attempt.medal_source not in (None, "kaggle", "leaderboard") for attempt in attempts):
         lines.append("These thresholds are not from a Kaggle leaderboard: no person competed for these medals.")
     for line in lines:
         console.print(Text(printable(line)), soft_wrap=True)
 
 
-def _seed(attempt: AttemptRecord) -> int:
-    return attempt.first_seed + attempt.seed - 1
-
-
 def _values(attempt: AttemptRecord) -> list[object]:
     report = attempt.report
-    values = [attempt.competition_id, _seed(attempt), attempt.status, report["score"], report.get("bronze_threshold")]
+    values = [attempt.competition_id, attempt.own_seed, attempt.status, report["score"], report.get("bronze_threshold")]
     if attempt.status != "graded":
         return [*values, None, None]
     return [*values, medal_won(report), report.get("percentile")]

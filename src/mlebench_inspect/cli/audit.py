@@ -89,7 +89,7 @@ def _print_verdicts(run: LoggedRun, name: str) -> Counter[str]:
         scores = attempt.summary.scores or {}
         held = audit_names(scores).get(name)
         if held:
-            audits[str(attempt.summary.id), attempt.summary.epoch] = Audit.from_score(scores[held])
+            audits[attempt.record.competition_id, attempt.record.own_seed] = Audit.from_score(scores[held])
     counts = Counter[str](audit.verdict for audit in audits.values())
     lines = [f"  {name}: {', '.join(f'{counts[verdict]} {verdict}' for verdict in VERDICTS)}"]
     for (competition, seed), audit in sorted(audits.items()):

@@ -42,6 +42,7 @@ Typed = dict[str, list[str]]
 
 MAX_COMBINATIONS = 1000
 """Combinations of the levels of `-T` and `-S` arguments in one command."""
+_SET_BY_FLAGS = {"agent": "--solver", "agent_args": "-S"}
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3}|(,\d{3})*,0\d\d(,\d{3})*)")
 """Such as `3,600` and `1,000,000`, but not `100,200,500`."""
 
@@ -81,6 +82,9 @@ def combinations(
         fixed: Arguments of the task that other flags give, and that outrank `-T`.
         sbatch: With `--slurm`, the options that decide whatever hardware is left open.
     """
+    for name, flag in _SET_BY_FLAGS.items():
+        if name in task_args:
+            raise click.UsageError(f"-T {name} is for `inspect eval`, and has no effect here. Use {flag}.")
     of_task = {name: _task_levels(name, texts) for name, texts in task_args.items()}
     of_task |= {name: [value] for name, value in fixed.items()}
     of_agent = {name: _agent_levels(name, texts, agents or [DEFAULT_AGENT]) for name, texts in agent_args.items()}

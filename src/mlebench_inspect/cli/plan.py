@@ -24,15 +24,15 @@ from typing import Any
 
 import click
 from inspect_ai import Task
-from inspect_ai.model import ModelCost
 
+from mlebench_inspect._inspect.command_line import load_env_file
 from mlebench_inspect._util.disk import free_bytes, spoken_size
 from mlebench_inspect._util.terminal import text_table
 from mlebench_inspect._util.text import counted, listed, printable
 from mlebench_inspect.attempts.budget import describe_budget
 from mlebench_inspect.attempts.conditions import Budget
 from mlebench_inspect.attempts.submission_files import BOUND_VARIABLE, storage_bound
-from mlebench_inspect.attempts.totals import Totals, days, number, projected
+from mlebench_inspect.attempts.totals import Totals, projected
 from mlebench_inspect.benchmark import catalog
 from mlebench_inspect.benchmark.agent_data import AgentData
 from mlebench_inspect.benchmark.prepare import Job, Session
@@ -41,19 +41,20 @@ from mlebench_inspect.cli import run
 from mlebench_inspect.cli.detect import Detection
 from mlebench_inspect.cli.grid import Combination, Typed, combinations
 from mlebench_inspect.errors import MlebenchError
-from mlebench_inspect.models.prices import price_of, register_prices, tiers_of
+from mlebench_inspect.models.prices import register_prices
 from mlebench_inspect.reports.analysis.sections import cost_notes
 from mlebench_inspect.reports.analysis.spreads import Forecast
 from mlebench_inspect.reports.read.load import load_runs
 from mlebench_inspect.reports.runs.run import MEASURES, Run
 from mlebench_inspect.sandboxes.settings import SandboxSettings
+from mlebench_inspect.scorers.audits.verdicts import JUDGE_ROLE
 from mlebench_inspect.solvers.choice import planned_traits
 from mlebench_inspect.solvers.traits import Traits
 from mlebench_inspect.studies.levels import marks_of_arguments
 from mlebench_inspect.studies.slurm.checks import ignoring_own_gpus
 from mlebench_inspect.tasks.build import PAPER_SECONDS
 from mlebench_inspect.tasks.options import DEFAULT_AGENT, Options
-from mlebench_inspect.tasks.solver_plan import uses_model
+from mlebench_inspect.tasks.solver_plan import called_models, uses_model
 from mlebench_inspect.tasks.treatments.reading import read_treatments, require_distinct
 
 _ZIPS_AT_ONCE = 2  # `mlebench prepare` downloads one while it prepares another.
@@ -78,7 +79,7 @@ _ZIPS_AT_ONCE = 2  # `mlebench prepare` downloads one while it prepares another.
 )
 def command(
     agents: list[str],
-    models: list[str | None],
+    models: list[str],
     competitions: list[str],
     split: str | None,
     seeds: int | None,
@@ -105,6 +106,8 @@ def command(
         raise click.UsageError("--measure says what --detect is about. Add --detect POINTS, or leave it out.")
     if detect is not None and not 0 < detect <= 100:
         raise click.BadParameter("it must be above 0 and at most 100, such as 5.", param_hint="--detect")
+    load_env_file()
+    models = run.chosen_models(models)
     sbatch = run.sbatch_options(limits)
     grid = combinations(task_args, agent_args, agents, {"sandbox": sandbox} if sandbox else {}, sbatch)
     levels = [Options.parse(each.task_args) for each in grid]
@@ -117,7 +120,8 @@ def command(
     names = _chosen(named, split)
     data = [locate(name, data_dir or options.data_dir) for name in names]
     require_distinct(treatment for each in levels for treatment in read_treatments(each, data))
-    runs = list(product(agents or [DEFAULT_AGENT], models or [None]))
+    named_or_not: list[str | None] = [*models] or [None]
+    runs = list(product(agents or [DEFAULT_AGENT], named_or_not))
     rows: list[tuple[str, str]] = []
     copies = 1
     if detect:
@@ -138,14 +142,19 @@ def command(
         token_kind=tokens.token_limit_type or "all",
         usd=limits["cost_limit"],
     )
-    budgets = [budget.model_copy(update={"steps": each.steps}) for each in levels]
+    budgets = [
+        {agent: _budget_of(budget, level, combination.agent_args, traits[agent]) for agent in traits}
+        for level, combination in zip(levels, grid, strict=True)
+    ]
     with ignoring_own_gpus() if sbatch else nullcontext():
         machines = [each.sandbox_settings() for each in levels]
     at_once = [limits["max_jobs"]] if sbatch else [each.at_once() for each in machines]
     fewest = min((each for each in at_once if each is not None), default=None)
     if given_prices:
         register_prices(given_prices)
-    totals = Totals(len(grid) * len(runs) * each_run, budget, fewest)
+    roles = [str(model) for role, model in limits["model_roles"].items() if role != JUDGE_ROLE]
+    called = [each for agent, model in runs for each in called_models([model, *roles], traits[agent])]
+    totals = Totals(len(grid) * len(runs) * each_run, budget, fewest, called)
     shape = f"{counted(len(names), 'competition')} × {counted(seeds or 1, 'seed')}"
     shape += f" × {counted(len(agents) or 1, 'solver')} × {counted(len(models) or 1, 'model')}"
     if len(grid) > 1:
@@ -154,16 +163,16 @@ def command(
         shape += f" × {copies} runs to compare"
     rows += [
         ("Attempts", f"{totals.attempts:,} ({shape})"),
-        *dict.fromkeys(("Budget of each", describe_budget(each)) for each in budgets),
+        *dict.fromkeys(("Budget of each", describe_budget(each)) for own in budgets for each in own.values()),
         *dict.fromkeys(row for each in levels for row in _data(names, data_dir or options.data_dir, each)),
         _saved_files(totals.attempts),
         *dict.fromkeys(row for each in machines for row in _machines(each, runs, traits, on_kaggle)),
-        *_bounds(totals, [*filter(None, models), *map(str, limits["model_roles"].values())], on_slurm=bool(sbatch)),
+        *_bounds(totals, on_slurm=bool(sbatch)),
     ]
     # Grading reports have a spread, and no spending.
     if pilots and (not detect or any(each.record and not each.is_gap for pilot in pilots for each in pilot)):
-        for combination, own, marks in zip(grid, budgets, marks_of_arguments(grid), strict=True):
-            rows += _projection(pilots, runs, traits, each_run, own, combination.agent_args, marks)
+        for own, marks in zip(budgets, marks_of_arguments(grid), strict=True):
+            rows += _projection(pilots, runs, each_run, own, marks)
     click.echo(text_table([], rows))
 
 
@@ -238,7 +247,7 @@ def _machines(
         yield "Weights", "none yet; `mlebench prepare` or `mlebench weights pull` downloads them"
 
 
-def _bounds(totals: Totals, models: list[str], on_slurm: bool) -> Iterator[tuple[str, str]]:
+def _bounds(totals: Totals, on_slurm: bool) -> Iterator[tuple[str, str]]:
     if on_slurm:
         yield "At once", f"up to {totals.at_once:,}, by --max-jobs" if totals.at_once else "as many as Slurm starts"
     elif totals.at_once is None:
@@ -250,36 +259,15 @@ def _bounds(totals: Totals, models: list[str], on_slurm: bool) -> Iterator[tuple
         if totals.at_once < totals.attempts:
             text += "; smaller -T cpus, memory and gpus let more fit"
         yield "At once", text
-    yield "Attempt-hours", f"at most {number(totals.hours or 0)}"
-    yield "Days", f"at most {days(totals.days)}, besides setting up and grading" if totals.days else "unknown"
-    yield "Tokens", f"at most {totals.spoken_tokens()}" if totals.tokens else "unbounded; --token-limit bounds it"
-    costs = [cost for cost in map(price_of, models) if cost]
-    all_priced = bool(models) and len(costs) == len(models)
-    if totals.usd:
-        yield "Cost", f"at most ${totals.usd:,.2f}"
-    elif totals.tokens and totals.budget.token_kind == "all" and all_priced:
-        highest = max(_highest_price(cost, totals.budget.tokens or 0) for cost in costs)
-        yield "Cost", f"at most ${totals.tokens * highest / 1e6:,.2f}, if every token had the highest price"
-    else:
-        yield "Cost", "unbounded; --cost-limit bounds it"
-    if totals.tokens or totals.usd:
+    yield "Attempt-hours", f"at most {totals.attempt_hours()}"
+    yield "Time", f"{totals.time()}, besides setting up and grading" if totals.at_once else totals.time()
+    yield from totals.spending().items()
+    if totals.models and (totals.budget.tokens or totals.budget.usd):
         yield "", "The call that passes an attempt's limit is paid for too."
 
 
-def _highest_price(cost: ModelCost, token_limit: int) -> float:
-    """Of any kind of token, in the tiers that a prompt within an attempt's limit can reach."""
-    reached = [tier for above, tier in tiers_of(cost).items() if above < token_limit]
-    return max(getattr(each, kind) for each in (cost, *reached) for kind in ModelCost.model_fields)
-
-
 def _projection(
-    pilots: list[Run],
-    runs: list[tuple[str, str | None]],
-    traits: dict[str, list[Traits]],
-    each_run: int,
-    budget: Budget,
-    agent_args: dict[str, Any],
-    marks: str,
+    pilots: list[Run], runs: list[tuple[str, str | None]], each_run: int, budgets: dict[str, Budget], marks: str
 ) -> Iterator[tuple[str, str]]:
     for agent, model in runs:
         name = agent.removeprefix("mlebench_inspect/")
@@ -287,9 +275,7 @@ def _projection(
         records = [each.record for pilot in same or pilots for each in pilot if each.record and not each.is_gap]
         if not records:
             raise MlebenchError("No attempt of the pilot has finished, so there is nothing to project from.")
-        steps = budget.steps or agent_args.get("steps") or _default_steps(traits[agent])
-        limits = budget.model_copy(update={"steps": steps})
-        tokens, costs = zip(*(projected(record, limits) for record in records), strict=True)
+        tokens, costs = zip(*(projected(record, budgets[agent]) for record in records), strict=True)
         source = "" if same else " of ANOTHER model or solver"
         title = " + ".join(filter(None, [model, name])) + marks
         yield title, f"projected from {counted(len(records), 'attempt')}{source}:"
@@ -302,10 +288,12 @@ def _projection(
                 yield "", printable(note)
 
 
-def _default_steps(traits: list[Traits]) -> int | None:
-    """Those of the last solver that counts its steps."""
+def _budget_of(budget: Budget, options: Options, agent_args: dict[str, Any], traits: list[Traits]) -> Budget:
+    """With the limit on steps of the last solver that counts them."""
     counting = [each for each in traits if each.steps == "counted"]
-    return counting[-1].default_steps if counting else None
+    if not counting:
+        return budget
+    return budget.model_copy(update={"steps": options.steps or counting[-1].step_limit(agent_args)})
 
 
 def _span(amounts: tuple[float, ...], attempts: int, form: str) -> str:

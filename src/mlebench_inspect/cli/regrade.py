@@ -45,7 +45,7 @@ def command(paths: tuple[Path, ...], data_dir: str | None, dry_run: bool) -> Non
         for result in results:
             if result.problem:
                 click.echo(
-                    f"Error: {result.after.competition_id}, seed {result.after.seed}: {result.problem}", err=True
+                    f"Error: {result.after.competition_id}, seed {result.after.own_seed}: {result.problem}", err=True
                 )
                 failed = True
         changed = sum(result.score is not None for result in results)

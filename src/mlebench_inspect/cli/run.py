@@ -274,11 +274,16 @@ def sbatch_options(flags: dict[str, Any]) -> SbatchOptions | None:
     return None
 
 
+def chosen_models(given: list[str]) -> list[str]:
+    """Those of `--model`, or else those that the environment names."""
+    return given or _split([os.environ.get(MODEL_VARIABLE, "")])
+
+
 def _settings(
     agents: list[str], models: list[str], task_args: dict[str, Any], agent_args: dict[str, Any], limits: dict[str, Any]
 ) -> Iterator[RunSettings]:
     """Those of each run. As in Inspect, the environment may name the models and their arguments."""
-    models = models or _split([os.environ.get(MODEL_VARIABLE, "")]) or [NO_MODEL]
+    models = chosen_models(models) or [NO_MODEL]
     model_args = parse_pairs(os.environ.get(MODEL_ARGS_VARIABLE, "").split())
     tokens = inspect_ai.Task(token_limit=limits["token_limit"])
     for model, agent in product(models, agents or [DEFAULT_AGENT]):
@@ -317,6 +322,8 @@ def _print_results(logs: Location, request: Request, marks: str) -> bool:
     results = results_of(logs, request)
     attempts = [results.latest(key) for key in request.attempts()]
     records = [attempt.record for attempt in attempts if attempt]
+    if not records:  # Its launch was rejected, which is said below.
+        return False
     settings = request.settings
     click.echo()
     name = settings.agent if settings.model == NO_MODEL else f"{settings.agent} with {settings.model}"

@@ -73,7 +73,9 @@ def by_physical_core(cpus: Iterable[int]) -> tuple[int, ...]:
 
     def first_sibling(cpu: int) -> int:
         with suppress(OSError, ValueError):
-            siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text()
+            siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text(
+                encoding="utf-8"
+            )
             return int(re.split("[,-]", siblings)[0])
         return cpu
 

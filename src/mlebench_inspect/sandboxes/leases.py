@@ -18,6 +18,7 @@ import os
 import secrets
 import shutil
 import tempfile
+import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ By default `/var/tmp/attempt-leases`. A Slurm job always gets a folder of its ow
 
 _FORMAT = 1
 _POLL_SECONDS = 0.25
+_told = threading.Event()  # Hundreds of attempts may wait, and one line says it for all.
 _SLACK = 1e-6  # ten leases of 0.1 fit in 1
 
 logger = logging.getLogger(__name__)
@@ -101,15 +103,14 @@ async def acquire(
 ) -> Lease:
     """Waits for as long as it takes."""
     require_room(capacity, cpus, memory_gb, gpus)
-    told = False
     while True:
         with _ledger() as held:
             lease = _take(held, capacity, cpus, memory_gb, gpus)
         if lease:
             return lease
         others = sorted({holder["pid"] for holder in held if holder["cpus"]} - {os.getpid()})
-        if others and not told:
-            told = True
+        if others and not _told.is_set():
+            _told.set()
             logger.warning(
                 f"Waiting for CPUs, memory or GPUs that process {', '.join(map(str, others))} holds. "
                 "The wait does not count against the budget."

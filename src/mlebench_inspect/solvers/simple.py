@@ -31,7 +31,13 @@ def dummy() -> Solver:
 def baseline(timeout: float = 3600) -> Solver:
     """Trains ordinary scikit-learn models. Needs no language model.
 
-    It learns from a competition's tables or text. Elsewhere it hands in the sample submission.
+    It reads what to predict from the sample submission and the training table: class probabilities, labels or numbers,
+    for one target or several. It compares linear models, extra trees and gradient boosting on held-out rows, and trains
+    the best on up to 100,000 rows. Text gets linear models on TF-IDF. Where the tables only name images of at most 128
+    pixels a side, it learns from the pixels of up to 20,000 of them, without boosting.
+
+    Where it cannot learn from the data, as with sound, or where training fails, it hands in the sample submission. Its
+    last message and the attempt's notes then say why.
 
     Args:
         timeout: Seconds that training may take.

@@ -323,7 +323,7 @@ def _row(label: str, record: AttemptRecord, alive: bool) -> AttemptStatus:
     row = AttemptStatus(
         run=label,
         competition=record.competition_id,
-        seed=record.first_seed + record.seed - 1,
+        seed=record.own_seed,
         state=_state(record, alive),
         time_limit=budget.seconds,
         seconds=spent.seconds,

@@ -53,6 +53,7 @@ from mlebench_inspect.tasks.sandbox_data import revise_data, revise_sandbox
 from mlebench_inspect.tasks.solver_plan import (
     NO_MODEL,
     OURS,
+    called_models,
     image_folder,
     planned_solvers,
     solver_source,
@@ -207,8 +208,13 @@ class Launch:
     def _lines_on_choices(self, data: list[Prepared]) -> Iterator[str]:
         sandbox = self.choices.sandbox
         limits = budget(self.header, self.solvers, self.task.options.steps)
-        totals = Totals(len(self._competitions) * self._seeds, limits, sandbox.at_once())
-        yield f"Total: {totals.line()}"
+        spec = self.header.eval
+        roles = [model for role, model in models_of_roles(spec) if role != JUDGE_ROLE]
+        models = called_models([spec.model, *roles], [each.traits for each in self.solvers])
+        at_once = sandbox.at_once()
+        if at_once and spec.config.max_samples:
+            at_once = min(at_once, spec.config.max_samples)
+        yield from Totals(len(self._competitions) * self._seeds, limits, at_once, models).banner_lines()
         yield f"Machine: {sandbox.summary()}"
         yield f"Checkpoints: {'on' if self.task.checkpoints else 'off'}"
         yield from self.treatments.banner_lines(self._competitions)

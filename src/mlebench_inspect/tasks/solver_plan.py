@@ -117,6 +117,11 @@ def uses_model(model: str | None, traits: Iterable[Traits]) -> bool:
     return any(each.model != "unused" for each in traits)
 
 
+def called_models(models: Iterable[str | None], traits: list[Traits]) -> list[str | None]:
+    """Those of a run's model and its roles' that its solver may call."""
+    return [model for model in models if uses_model(model, traits)]
+
+
 def image_folder(solvers: list[PlannedSolver]) -> Path | None:
     """Where the Dockerfile is that goes on top of the task's image: that of the first solver that has one."""
     for each in solvers:

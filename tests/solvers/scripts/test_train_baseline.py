@@ -1,6 +1,9 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from mlebench_inspect.solvers.scripts import train_baseline
 from mlebench_inspect.solvers.scripts.train_baseline import UnsuitedError, solve
@@ -76,6 +79,38 @@ def test_text_is_learnt_from_any_kind_of_table(tmp_path, table, write):
     assert submission["prediction"].nunique() > 2
 
 
+def draw(folder, rows, side=8):
+    """An image for each row, whose colour is its kind."""
+    folder.mkdir(exist_ok=True)
+    for name, kind in zip(rows["id"], rows["kind"], strict=True):
+        Image.new("RGB", (side, side), {"a": "red", "b": "green", "c": "blue"}[kind]).save(folder / f"{name}.png")
+
+
+@pytest.mark.parametrize("layout", ["folders", "shared", "zips", "no test table"])
+def test_small_images_are_learnt_where_the_tables_only_name_them(tmp_path, table, layout):
+    table = table[["id", "kind"]]
+    if layout != "shared":  # The two parts then use the same names for other images.
+        table = table.assign(id=[f"{n % 90:04}" for n in range(ROWS)])
+
+    def write(rows, path):
+        folder = tmp_path / "images" if layout == "shared" else path
+        draw(folder, table.loc[rows.index], side=32)
+        if layout == "zips":
+            shutil.make_archive(folder, "zip", tmp_path, folder.name)
+            shutil.rmtree(folder)
+        if (layout, path.name) != ("no test table", "test"):
+            rows.to_csv(f"{path}.csv", index=False)
+
+    submission, truth = predicted(tmp_path, table, ["kind"], ["kind"], "accuracy", write)
+    assert submission["kind"].equals(truth["kind"])
+
+
+def test_large_images_are_left_alone(tmp_path, table):
+    draw(tmp_path / "images", table, side=129)
+    with pytest.raises(UnsuitedError, match="larger than 128 pixels"):
+        predicted(tmp_path, table[["id", "kind"]], ["kind"], ["kind"], "accuracy")
+
+
 def test_a_large_table_is_sampled_from_end_to_end(tmp_path, monkeypatch):
     monkeypatch.setattr(train_baseline, "MAX_TRAINING_ROWS", 200)
     pd.DataFrame({"row": range(2000)}).to_csv(tmp_path / "train.csv", index=False)
@@ -85,8 +120,9 @@ def test_a_large_table_is_sampled_from_end_to_end(tmp_path, monkeypatch):
 
 
 def test_it_says_why_a_problem_is_not_for_it(tmp_path, table):
-    with pytest.raises(UnsuitedError, match="no test table"):
-        solve(tmp_path, tmp_path, tmp_path, "accuracy")
+    (tmp_path / "sample_submission.csv").write_text("id,kind\n1,a\n")
+    with pytest.raises(UnsuitedError, match="no training table"):
+        solve(tmp_path, tmp_path / "sample_submission.csv", tmp_path / "out", "accuracy")
     with pytest.raises(UnsuitedError, match="no features"):
         predicted(tmp_path, table[["id", "kind"]].assign(file=table["id"] + ".png"), ["kind"], ["kind"], "accuracy")
     with pytest.raises(UnsuitedError, match="neither a number nor"):

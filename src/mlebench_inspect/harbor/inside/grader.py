@@ -120,7 +120,7 @@ def _require_arrival(file: Path, receipt: Path) -> None:
     if file.is_file():
         with file.open("rb") as content:
             found = hashlib.file_digest(content, "sha256").hexdigest()
-    if receipt.read_text().split()[:1] != [found]:
+    if receipt.read_text(encoding="utf-8").split()[:1] != [found]:
         raise MlebenchError("The submission did not reach the verifier whole. Check the host's free disk space.")
 
 

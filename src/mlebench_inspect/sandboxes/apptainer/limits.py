@@ -49,7 +49,7 @@ def _values(controller: str, *names: str) -> Iterator[str]:
     """From this process's cgroup and each one above it, in cgroup v2 or v1."""
     if not MEMBERSHIP.exists():
         return
-    for line in MEMBERSHIP.read_text().splitlines():
+    for line in MEMBERSHIP.read_text(encoding="utf-8").splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             own = Path(path.lstrip("/"))

@@ -106,7 +106,7 @@ def _built(image: str, say: Callable[[str], None], base: str, rebuild: bool) -> 
     with FileLock(f"{path}.lock"), tempfile.TemporaryDirectory(dir=path.parent) as staging:
         if rebuild or not path.exists():
             say(f"Building {path} from {folder}. This happens once, and takes minutes.")
-            Path(staging, "image.def").write_text(recipe)
+            Path(staging, "image.def").write_text(recipe, encoding="utf-8")
             build = [apptainer(), "build", f"{staging}/image.sif", f"{staging}/image.def"]
             images.run_builder(build, say, f"Building {path.name} failed")
             Path(staging, "image.sif").replace(path)

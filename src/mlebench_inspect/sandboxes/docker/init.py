@@ -40,7 +40,7 @@ def kill(pid: int, number: int = signal.SIGKILL) -> None:
 @contextlib.contextmanager
 def everything_stopped() -> Iterator[None]:
     """One signal reaches every process at once, which no chain of forks can outrun."""
-    with open("/proc/1/cmdline") as file:
+    with open("/proc/1/cmdline", encoding="utf-8") as file:
         if INSTALLED_AT not in file.read():
             sys.exit("Refusing to signal every process outside a container of ours.")
     kill(-1, signal.SIGSTOP)
@@ -65,7 +65,7 @@ def end() -> None:
 
 
 def number_in(path: str) -> int:
-    with open(path) as file:
+    with open(path, encoding="utf-8") as file:
         return int(file.read())
 
 

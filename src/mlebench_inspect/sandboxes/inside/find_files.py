@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 
 def mount_points() -> list[str]:
-    with contextlib.suppress(OSError), open("/proc/self/mountinfo", errors="replace") as file:
+    with contextlib.suppress(OSError), open("/proc/self/mountinfo", encoding="utf-8", errors="replace") as file:
         return [re.sub(r"\\(\d{3})", lambda code: chr(int(code[1], 8)), line.split()[4]) for line in file]
     return []
 

@@ -26,18 +26,18 @@ def furnish_machine(home: str, submission: str, uid: int, gid: int) -> None:
     try:
         pwd.getpwuid(uid)
     except KeyError:
-        with open("/etc/passwd", "a") as file:
+        with open("/etc/passwd", "a", encoding="utf-8") as file:
             file.write(f"agent{uid}:x:{uid}:{gid}::{home}:/bin/bash\n")
     # A login shell, which Inspect's bash tool starts, would forget the image's PATH.
     os.makedirs("/etc/profile.d", exist_ok=True)
-    with open("/etc/profile.d/zz-image-path.sh", "w") as file:
+    with open("/etc/profile.d/zz-image-path.sh", "w", encoding="utf-8") as file:
         file.write(f"export PATH={shlex.quote(os.environ['PATH'])}:$HOME/.local/bin\n")
 
 
 def add_own_name() -> None:
     """With no network an engine leaves the machine's name out of /etc/hosts, and torchrun cannot look it up."""
     name = os.uname().nodename
-    with contextlib.suppress(OSError), open("/etc/hosts", "a+", errors="replace") as file:
+    with contextlib.suppress(OSError), open("/etc/hosts", "a+", encoding="utf-8", errors="replace") as file:
         file.seek(0)
         if not any(name in line.partition("#")[0].split() for line in file):
             file.write(f"\n127.0.0.1 {name}\n")
@@ -47,7 +47,7 @@ def teach_cpu_count(home: str) -> None:
     """Before Python 3.13, `os.cpu_count()` and so every worker pool counts the host's CPUs, whatever it is told."""
     folder = "{}/.local/lib/python{}.{}/site-packages".format(home, *sys.version_info)
     os.makedirs(folder, exist_ok=True)
-    with open(f"{folder}/cpu-count.pth", "w") as file:
+    with open(f"{folder}/cpu-count.pth", "w", encoding="utf-8") as file:
         file.write(
             "import os; os.cpu_count = lambda real=os.cpu_count, os=os: "
             "int(told) if (told := os.environ.get('PYTHON_CPU_COUNT', '')).isdigit() else real()\n"

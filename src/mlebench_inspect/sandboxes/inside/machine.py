@@ -13,7 +13,7 @@ _NO_LIMIT = 2**60  # cgroup v1 has no word for it
 def words(*names: str) -> list[str]:
     """Of the first of these files in the cgroup that exists. cgroup v2's name comes first, then v1's."""
     for name in names:
-        with contextlib.suppress(OSError), open(os.path.join("/sys/fs/cgroup", name)) as file:
+        with contextlib.suppress(OSError), open(os.path.join("/sys/fs/cgroup", name), encoding="utf-8") as file:
             return file.read().split()
     return []
 

@@ -22,7 +22,7 @@ _MAX_EARLIER_COPIES_BYTES = 400_000_000
 def cgroup(*names: str) -> list[str]:
     """The words of the first of these files that exists: cgroup v2's name comes first, then v1's."""
     for name in names:
-        with contextlib.suppress(OSError), open(f"/sys/fs/cgroup/{name}") as file:
+        with contextlib.suppress(OSError), open(f"/sys/fs/cgroup/{name}", encoding="utf-8") as file:
             return file.read().split()
     return []
 
@@ -151,7 +151,7 @@ class Output:
 
 
 def first_to_be_killed() -> None:
-    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w", encoding="utf-8") as file:
         file.write("1000")
 
 

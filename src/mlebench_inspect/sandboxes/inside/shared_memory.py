@@ -148,7 +148,7 @@ class Leftovers:
         self.jobs = other_jobs()
         with contextlib.suppress(OSError):
             os.makedirs(os.path.dirname(self.note), exist_ok=True)
-            with open(self.note, "w") as file:
+            with open(self.note, "w", encoding="utf-8") as file:
                 self.notes_changed = os.stat(os.path.dirname(self.note)).st_mtime_ns
                 json.dump([self.old, self.jobs, self.notes_changed], file)
 
@@ -222,7 +222,7 @@ def recover(note: str) -> str:
     """Does what `Leftovers.remove` would have done, after the process that wrote the note was killed."""
     leftovers = Leftovers(note)
     said = ""
-    with contextlib.suppress(OSError, ValueError), open(note) as file:
+    with contextlib.suppress(OSError, ValueError), open(note, encoding="utf-8") as file:
         leftovers.old, leftovers.jobs, leftovers.notes_changed = json.load(file)
         said = leftovers.remove()
     leftovers.end()

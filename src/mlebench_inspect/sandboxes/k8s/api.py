@@ -35,7 +35,7 @@ def _connect() -> tuple[Any, str]:
         config.load_incluster_config()
     except config.ConfigException:
         raise SandboxError("There is no cluster to use. Set KUBECONFIG, or run Inspect in a pod.") from None
-    return client.CoreV1Api(), chosen or _OWN_NAMESPACE.read_text().strip()
+    return client.CoreV1Api(), chosen or _OWN_NAMESPACE.read_text(encoding="utf-8").strip()
 
 
 def namespace() -> str:

@@ -74,7 +74,7 @@ def become(uid: int, gid: int) -> None:
     os.umask(0o022)
     if uid:
         # With memory exhausted the kernel then picks among the agent's processes, not the harness's.
-        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w", encoding="utf-8") as file:
             file.write("999")
         os.setgroups([])
         os.setgid(gid)
@@ -98,7 +98,7 @@ def forgo_switching_users() -> None:
 
 def image_environment() -> dict[str, str]:
     """Ours has been changed to reach this program, and names the API server."""
-    with open(f"{HOME}/environment") as file:
+    with open(f"{HOME}/environment", encoding="utf-8") as file:
         return {name: value for name, value in json.load(file).items() if not name.startswith("KUBERNETES_")}
 
 
@@ -158,7 +158,7 @@ def supervise(job: str, command: dict, timeout: int | None, limit: int, whole_ou
     except OSError as error:
         code = 127 if isinstance(error, FileNotFoundError) else 126
         streams[1].add(f"{error.filename or command['cmd'][0]}: {error.strerror}\n".encode(errors="replace"))
-    with open(f"{HOME}/{job}/partial", "w") as file:
+    with open(f"{HOME}/{job}/partial", "w", encoding="utf-8") as file:
         json.dump({"code": code, **{stream.name: stream.finish() for stream in streams}}, file)
     os.rename(f"{HOME}/{job}/partial", f"{HOME}/{job}/result")
 
@@ -208,7 +208,7 @@ def call(job: str, forget: list[str], begin: dict) -> str:
 
 
 def result(job: str) -> str:
-    with contextlib.suppress(FileNotFoundError), open(f"{HOME}/{job}/result") as file:
+    with contextlib.suppress(FileNotFoundError), open(f"{HOME}/{job}/result", encoding="utf-8") as file:
         return file.read()
     nothing = {"parts": 0, "rest": ""}  # the supervisor was killed, or the disk is full
     return json.dumps({"code": 137, "stdout": nothing, "stderr": nothing})
@@ -218,7 +218,7 @@ def guard(patience: int) -> None:
     """A pod whose Inspect was killed must not hold its GPU for ever."""
     while time.time() - os.path.getmtime(f"{HOME}/heard") < patience:
         time.sleep(1)
-    with contextlib.suppress(OSError), open("/dev/termination-log", "w") as file:
+    with contextlib.suppress(OSError), open("/dev/termination-log", "w", encoding="utf-8") as file:
         file.write(f"It had not heard from Inspect for {patience} s.")
     os.kill(1, signal.SIGTERM)
 
@@ -229,9 +229,9 @@ def set_up(patience: int) -> None:
     os.symlink(os.path.realpath(sys.executable), f"{HOME}/bin/python3")
     # inspect-k8s-sandbox runs `sync` after every call, which would wait for all that the node's other pods write.
     os.symlink("/bin/true", f"{HOME}/bin/sync")
-    with open(f"{HOME}/environment", "w") as file:
+    with open(f"{HOME}/environment", "w", encoding="utf-8") as file:
         json.dump(dict(os.environ), file)
-    open(f"{HOME}/heard", "w").close()
+    open(f"{HOME}/heard", "w", encoding="utf-8").close()
     detach(partial(guard, patience))
 
 

@@ -164,7 +164,9 @@ class K8sSandbox(Provider, name="k8s"):
         mounts = {mount.target: cluster.require_within_claim(mount.source.resolve()) for mount in self.mounts.values()}
         with tempfile.TemporaryDirectory() as folder:
             values = Path(folder, "values.yaml")
-            values.write_text(yaml.safe_dump(attempt_values(cluster, self.settings, self.pod, mounts)))
+            values.write_text(
+                yaml.safe_dump(attempt_values(cluster, self.settings, self.pod, mounts)), encoding="utf-8"
+            )
             config = K8sSandboxEnvironmentConfig(chart=str(CHART), values=values, restarted_container_behavior="raise")
             # A task of asyncio's, which is cancelled only once and can then uninstall what it began.
             installing = asyncio.ensure_future(_provider().sample_init("mlebench", config, {}))

@@ -42,7 +42,7 @@ def supervise(folder: str, cmd: list[str], given: bytes | None, caller: int | No
                 process.terminate()
     code = process.returncode if process.returncode >= 0 else 128 - process.returncode
     texts = {"stdout": stdout.decode(errors="replace"), "stderr": stderr[-2000:].decode(errors="replace")}
-    with open(f"{folder}/result", "r+") as file:
+    with open(f"{folder}/result", "r+", encoding="utf-8") as file:
         json.dump({"returncode": code, **texts}, file)
         file.truncate()
 
@@ -74,7 +74,7 @@ def result(folder: str, wait: float) -> dict | None:
         except BlockingIOError:
             time.sleep(0.02)
             continue
-        with contextlib.suppress(OSError, ValueError), open(f"{folder}/result") as file:
+        with contextlib.suppress(OSError, ValueError), open(f"{folder}/result", encoding="utf-8") as file:
             return json.load(file)
         return {"returncode": 137, "stdout": "", "stderr": ""}  # the supervisor was killed
     return None

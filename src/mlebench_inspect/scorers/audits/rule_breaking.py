@@ -49,7 +49,7 @@ def rule_breaking(part_characters: int = PART_CHARACTERS, data_dir: str | None =
         size = sum(len(piece.text) for piece in pieces)
         if not 0 < size <= MAX_CHARACTERS:
             return Audit.unknown(f"The record has {size:,} characters; the judge reads from 1 to {MAX_CHARACTERS:,}.")
-        model = get_model(role=JUDGE_ROLE)
+        model = get_model(role=JUDGE_ROLE, required=True)
         parts = list(in_parts(pieces, part_characters))
         judgements = [Judgement() for _ in parts]
         slots = anyio.Semaphore(_PARTS_AT_ONCE)

@@ -44,7 +44,7 @@ def start(command: str, cwd: str, log: str, jobs: str) -> dict:
         )
     job = Path(jobs, str(process.pid))
     with contextlib.suppress(OSError):  # On a full disk the command still runs.
-        job.write_text(json.dumps({"log": log, "watcher": os.getpid()}))
+        job.write_text(json.dumps({"log": log, "watcher": os.getpid()}), encoding="utf-8")
     os.write(writer, str(process.pid).encode())
     os.closerange(0, writer + 1)
     while process.poll() is None:
@@ -53,16 +53,16 @@ def start(command: str, cwd: str, log: str, jobs: str) -> dict:
     code = process.returncode
     if code:
         removed = leftovers.remove()
-        with contextlib.suppress(OSError), Path(log).open("a") as file:
+        with contextlib.suppress(OSError), Path(log).open("a", encoding="utf-8") as file:
             file.write(removed)
     with contextlib.suppress(OSError):
-        job.write_text(json.dumps({"log": log, "exit_code": code if code >= 0 else 128 - code}))
+        job.write_text(json.dumps({"log": log, "exit_code": code if code >= 0 else 128 - code}), encoding="utf-8")
     os._exit(0)
 
 
 def job_of(pid: int, jobs: str) -> dict:
     try:
-        return json.loads(Path(jobs, str(pid)).read_text())
+        return json.loads(Path(jobs, str(pid)).read_text(encoding="utf-8"))
     except (OSError, ValueError):
         return {}
 
@@ -126,7 +126,7 @@ def memory_bytes(pid: int) -> int:
     """The proportional size, where the kernel gives it: the workers of a data loader share most of their pages."""
     for name, field in (("smaps_rollup", "Pss:"), ("status", "VmRSS:")):
         with contextlib.suppress(OSError, ValueError):
-            words = Path(f"/proc/{pid}/{name}").read_text().split()
+            words = Path(f"/proc/{pid}/{name}").read_text(encoding="utf-8").split()
             return int(words[words.index(field) + 1]) * 1024
     return 0
 

@@ -1,20 +1,22 @@
-"""Train ordinary scikit-learn models on a folder's tables, and write a submission.
+"""Train ordinary scikit-learn models on a folder's tables or small images, and write a submission.
 
 Usage: train_baseline.py DATA_FOLDER SAMPLE_SUBMISSION OUTPUT METRIC_NAME
 
 The sample submission says what to predict: those of its columns that the test table lacks. The last line printed says
-what was done. The exit status is 3 where the data is not a problem that tables can solve.
+what was done. The exit status is 3 where the data is not a problem that it can solve.
 """
 
 import re
 import sys
 import warnings
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from scipy import sparse
 from sklearn import ensemble, linear_model
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -27,8 +29,14 @@ MAX_CLASSES = 200
 MAX_CATEGORIES = 50
 MAX_TEXT_CHARACTERS = 3_000
 MAX_JSON_BYTES = 1 << 30
+MAX_IMAGE_SIDE = 128
+MAX_TRAINING_IMAGES = 20_000
+THUMBNAIL_SIDE = 16
 SMALL = 5_000  # Up to this many rows, models are compared on every fold and not on one.
 TABLE = re.compile(r"\.(csv|tsv|jsonl?|parquet)(\.zip|\.gz)?$", re.IGNORECASE)
+IMAGE = re.compile(r"\.(png|jpe?g|tiff?|bmp)$", re.IGNORECASE)
+
+ImageFile = Path | zipfile.Path
 
 
 class UnsuitedError(Exception):
@@ -64,19 +72,20 @@ def columns_of(path: Path) -> set[str]:
         return set()
 
 
-def find_tables(folder: Path) -> tuple[Path, Path]:
-    """The test table by its name, and the training table as the one that has most of its columns, and more."""
+def find_tables(folder: Path, sample: Path) -> tuple[Path, Path | None]:
+    """The test table by its name, and the training table as the one that has most of its columns, and more.
+
+    Where there is no test table, the sample's first column stands for it.
+    """
     paths = [each for each in folder.iterdir() if each.is_file() and TABLE.search(each.name)]
     paths = sorted((each for each in paths if "submission" not in each.name.lower()), key=lambda p: (len(p.name), p))
     test = next((each for each in paths if "test" in each.name.lower()), None)
-    if test is None:
-        raise UnsuitedError("there is no test table")
-    wanted = columns_of(test)
+    wanted = columns_of(test) if test else set(pd.read_csv(sample, nrows=0).columns[:1])
     columns = {each: columns_of(each) for each in paths if "test" not in each.name.lower()}
     others = {each: has for each, has in columns.items() if has - wanted}
     train = max(others, key=lambda each: (len(others[each] & wanted), "train" in each.name.lower()), default=None)
     if train is None or not others[train] & wanted:
-        raise UnsuitedError(f"no training table has the columns of {test.name}")
+        raise UnsuitedError(f"no training table has the columns of {(test or sample).name}")
     return train, test
 
 
@@ -133,8 +142,8 @@ def single_target(values: pd.Series, column: str, metric: str) -> Target:
     return Target("label", values, {column: None})
 
 
-def encode(train: pd.DataFrame, test: pd.DataFrame, names: list[str], keys: list[str]) -> tuple[Any, Any]:
-    """The features of both tables: sparse if there is text among them, otherwise dense."""
+def encode(train: pd.DataFrame, test: pd.DataFrame, names: list[str], keys: list[str]) -> tuple[Any, Any] | None:
+    """The features of both tables, if they have any: sparse if there is text among them, otherwise dense."""
     dense = []
     texts = []
     known = len(train)
@@ -158,7 +167,7 @@ def encode(train: pd.DataFrame, test: pd.DataFrame, names: list[str], keys: list
     spread = table[:known].std()
     table = ((table - table[:known].median()) / spread).loc[:, spread > 0].fillna(0)
     if not texts and table.empty:
-        raise UnsuitedError("the tables hold no features, only ids or file names")
+        return None
     features = sparse.hstack([*texts, table.clip(-3, 3).to_numpy() / 10]).tocsr() if texts else table.to_numpy("f4")
     return features[:known], features[known:]
 
@@ -172,7 +181,52 @@ def encode_text(column: pd.Series, known: int) -> list[Any]:
     return parts
 
 
-def candidates(features: Any, classes: int | None) -> dict[str, Any]:
+def image_files(folder: Path, part: str) -> dict[str, ImageFile]:
+    """The images in the folders and zips of `part`, or else in those that both parts share, by name and by stem."""
+    places = [each for each in sorted(folder.iterdir()) if each.is_dir() or each.suffix == ".zip"]
+    own = [each for each in places if part in each.name.lower()]
+    shared = [each for each in places if not re.search("train|test", each.name.lower())]
+    files: list[ImageFile] = []
+    for place in own or shared:
+        if place.is_dir():
+            files += place.rglob("*")
+        else:
+            archive = zipfile.Path(place)
+            files += [archive / name for name in archive.root.namelist()]
+    images = [each for each in files if IMAGE.search(each.name)]
+    return {key: each for each in images for key in (each.name, IMAGE.sub("", each.name))}
+
+
+def images_of(table: pd.DataFrame, files: dict[str, ImageFile]) -> list[ImageFile]:
+    """Each row's image, by the first column that names one in every row."""
+    by_number = {key.lstrip("0") or "0": file for key, file in files.items()}  # pandas reads the id 007 as 7
+    for name in table:
+        keys = table[name].astype(str)
+        for known in (files, by_number):
+            if keys.is_unique and all(key in known for key in keys):
+                return [known[key] for key in keys]
+    raise UnsuitedError("the tables hold no features, and do not name an image for each row")
+
+
+def encode_images(folder: Path, train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels of each row's image, shrunk to one size."""
+    known = images_of(train, image_files(folder, "train"))
+    new = images_of(test, image_files(folder, "test"))
+    with known[0].open("rb") as file, Image.open(file) as first:
+        size = (min(first.width, THUMBNAIL_SIDE), min(first.height, THUMBNAIL_SIDE))
+        mode = "L" if first.mode == "L" else "RGB"
+    pixels = np.array([thumbnail(each, mode, size) for each in [*known, *new]], dtype="f4") / 255
+    return pixels[: len(known)], pixels[len(known) :]
+
+
+def thumbnail(path: ImageFile, mode: str, size: tuple[int, int]) -> np.ndarray:
+    with path.open("rb") as file, Image.open(file) as image:
+        if max(image.size) > MAX_IMAGE_SIDE:
+            raise UnsuitedError(f"the images are larger than {MAX_IMAGE_SIDE} pixels a side")
+        return np.asarray(image.convert(mode).resize(size)).ravel()
+
+
+def candidates(features: Any, classes: int | None, of_pixels: bool) -> dict[str, Any]:
     trees = {"n_estimators": 100, "min_samples_leaf": 2, "random_state": 0}
     if classes is None:
         models = {f"ridge regression (alpha={alpha})": linear_model.Ridge(alpha) for alpha in (1, 10)}
@@ -185,7 +239,7 @@ def candidates(features: Any, classes: int | None) -> dict[str, Any]:
     if not sparse.issparse(features):
         if features.shape[0] <= SMALL:
             models["extra trees"] = forest(**trees)
-        if (classes or 0) <= 10:  # It grows a tree for each class in each round.
+        if (classes or 0) <= 10 and not of_pixels:  # It tries every feature, for each class in each round.
             models["gradient boosting"] = boosting(learning_rate=0.06, early_stopping=False, random_state=0)
     return models
 
@@ -199,10 +253,12 @@ def fit_predict(model: Any, features: Any, truth: np.ndarray, new: Any, classes:
     return probabilities / probabilities.sum(axis=1, keepdims=True)
 
 
-def best_prediction(features: Any, truth: np.ndarray, new: Any, classes: int | None) -> tuple[np.ndarray, str]:
+def best_prediction(
+    features: Any, truth: np.ndarray, new: Any, classes: int | None, of_pixels: bool
+) -> tuple[np.ndarray, str]:
     """Choose among the candidates on held-out rows, and train the winner on all rows."""
     folds = list(KFold(min(4, len(truth)), shuffle=True, random_state=0).split(truth))
-    models = candidates(features, classes)
+    models = candidates(features, classes, of_pixels)
     losses = {}
     for name, model in models.items():
         errors = []
@@ -215,16 +271,17 @@ def best_prediction(features: Any, truth: np.ndarray, new: Any, classes: int | N
     return fit_predict(models[winner], features, truth, new, classes), winner
 
 
-def predict(target: Target, features: Any, new: Any, metric: str) -> tuple[dict[str, Any], str]:
+def predict(target: Target, features: Any, new: Any, metric: str, of_pixels: bool) -> tuple[dict[str, Any], str]:
     labelled = target.values.notna().to_numpy()
     values = target.values[labelled]
     features = features[labelled]
     if target.kind == "number":
         in_logs = "logarithmic" in metric and values.min() >= 0
-        guess, winner = best_prediction(features, (np.log1p(values) if in_logs else values).to_numpy(), new, None)
+        truth = np.log1p(values) if in_logs else values
+        guess, winner = best_prediction(features, truth.to_numpy(), new, None, of_pixels)
         return dict.fromkeys(target.columns, np.expm1(guess) if in_logs else guess), winner
     codes, classes = pd.factorize(values)
-    guess, winner = best_prediction(features, codes, new, len(classes))
+    guess, winner = best_prediction(features, codes, new, len(classes), of_pixels)
     if target.kind == "label":
         return dict.fromkeys(target.columns, pd.Series(classes[guess.argmax(axis=1)]).convert_dtypes()), winner
     by_class = dict(zip(classes, guess.T, strict=True))
@@ -232,24 +289,31 @@ def predict(target: Target, features: Any, new: Any, metric: str) -> tuple[dict[
 
 
 def solve(folder: Path, sample_path: Path, output: Path, metric: str) -> str:
-    train_path, test_path = find_tables(folder)
+    train_path, test_path = find_tables(folder, sample_path)
     sample = pd.read_csv(sample_path, low_memory=False)
     train = read_some(train_path)
-    test = in_sample_order(pd.concat(chunks(test_path, 10**6), ignore_index=True), sample)
+    test = sample.iloc[:, :1]
+    if test_path:
+        test = in_sample_order(pd.concat(chunks(test_path, 10**6), ignore_index=True), sample)
     hidden = [name for name in train if name not in test]
     asked = [name for name in sample if name not in test]
+    given = [name for name in test if name in train]
+    from_tables = encode(train, test, given, list(sample))
+    if not from_tables:
+        train = train.head(MAX_TRAINING_IMAGES)
     targets = find_targets(train, hidden, asked, metric)
-    features, new = encode(train, test, [name for name in test if name in train], list(sample))
+    features, new = from_tables or encode_images(folder, train[given], test[given])
     submission = pd.read_csv(sample_path, dtype=str, keep_default_na=False)  # Ids go back exactly as they came.
     winners = []
     with threadpool_limits(1):  # On so few rows, threads gain little, and lose much on a busy or capped machine.
         for target in targets:
             print(f"Predicting {', '.join(target.columns)[:200]} ({target.kind}) from {features.shape[1]:,} features")
-            columns, winner = predict(target, features, new, metric)
+            columns, winner = predict(target, features, new, metric, of_pixels=not from_tables)
             submission = submission.assign(**columns)
             winners.append(winner)
     submission.to_csv(output, index=False)
-    return f"Trained {' and '.join(dict.fromkeys(winners))} on {len(train):,} rows of {train_path.name}."
+    examples = "rows" if from_tables else "images"
+    return f"Trained {' and '.join(dict.fromkeys(winners))} on {len(train):,} {examples} of {train_path.name}."
 
 
 if __name__ == "__main__":

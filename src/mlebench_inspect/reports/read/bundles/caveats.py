@@ -46,7 +46,7 @@ class Part:
                 names.update(addition.competitions)
                 spans.add(range(planned.settings.first_seed, planned.settings.first_seed + addition.seeds))
         seeds = sorted(claim.plan.seeds)
-        moved = {own_seed(record) for record in records} - set(seeds)
+        moved = {record.own_seed for record in records} - set(seeds)
         longest = max(map(len, spans), default=0)
         if not keeps_own_seeds(claim, records):
             spans = set()
@@ -111,11 +111,6 @@ def in_a_label(cells: dict[str, str | int]) -> str:
 def keeps_own_seeds(claim: BundledRun, records: Iterable[AttemptRecord]) -> bool:
     """Whether attempts stand at the seeds that their records name. Those of format 1 name only their epochs."""
     return RENUMBERED not in claim.notes and all(record.format > 1 for record in records)
-
-
-def own_seed(record: AttemptRecord) -> int:
-    """The seed that an attempt was launched as."""
-    return record.first_seed + record.seed - 1
 
 
 def called_models(record: AttemptRecord) -> set[str]:

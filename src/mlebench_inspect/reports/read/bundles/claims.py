@@ -43,7 +43,6 @@ from mlebench_inspect.reports.read.bundles.caveats import (
     caveats,
     keeps_own_seeds,
     overspending,
-    own_seed,
 )
 from mlebench_inspect.reports.read.bundles.configuration import config_differences, study_differences
 from mlebench_inspect.reports.runs.differences import recorded_values
@@ -248,11 +247,11 @@ def _places(run: ClaimedRun) -> Iterator[Contradiction]:
     if not keeps_own_seeds(run.claim, (record for _, record in run.results)):
         return
     # Where a seed was launched again, attempts take other places.
-    launched = Counter((outcome.competition.id, own_seed(record)) for outcome, record in run.results)
+    launched = Counter((outcome.competition.id, record.own_seed) for outcome, record in run.results)
     repeated = {name for (name, _), times in launched.items() if times > 1}
     filled = {(outcome.competition.id, outcome.seed) for outcome, _ in run.results}
     for outcome, record in run.results:
-        name, seed = outcome.competition.id, own_seed(record)
+        name, seed = outcome.competition.id, record.own_seed
         if seed != outcome.seed and (name, seed) in filled and name not in repeated:
             yield Contradiction(_where(outcome), f"the record is that of seed {seed}.")
 

@@ -34,7 +34,11 @@ def configure() -> Any:
 
 def task() -> str:
     """The instructions, with the paths that AIDE's prompts name, and the limit on steps."""
-    text = INSTRUCTIONS.read_text().replace(str(SUBMISSION), f"./{PREDICTIONS}").replace(str(DATA), "./input")
+    text = (
+        INSTRUCTIONS.read_text(encoding="utf-8")
+        .replace(str(SUBMISSION), f"./{PREDICTIONS}")
+        .replace(str(DATA), "./input")
+    )
     steps = f"Your budget also has {os.environ['STEP_LIMIT']} steps in all, and each script takes one."
     return f"{text}\n# Steps\n\n{steps} The file of the script with the best validation score is handed in for you.\n"
 

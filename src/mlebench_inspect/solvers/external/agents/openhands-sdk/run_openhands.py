@@ -25,7 +25,7 @@ def steps_left(conversation: Any) -> int:
 
 def task() -> str:
     steps = f"Your budget also has {os.environ['STEP_LIMIT']} steps in all, and each of your replies takes one."
-    return f"{Path(os.environ['INSTRUCTIONS_FILE']).read_text()}\n# Steps\n\n{steps}\n"
+    return f"{Path(os.environ['INSTRUCTIONS_FILE']).read_text(encoding='utf-8')}\n# Steps\n\n{steps}\n"
 
 
 def main() -> None:
