@@ -4,6 +4,7 @@ python perf/grading.py                     one file of each competition: with an
 python perf/grading.py --batch             ten files in one `mlebench grade`, starting with an empty cache
 python perf/grading.py hubmap AI4Code      those whose ids contain one of these words
 python perf/grading.py --data-dir FOLDER   with spooky's real answers, prepared in FOLDER
+python perf/grading.py --against COMMIT    spooky's small file, in turns with that commit's code
 """
 
 import argparse
@@ -32,8 +33,9 @@ for pair in zip(sys.argv[1::2], sys.argv[2::2]):
     tables = [pandas.read_csv(path) for path in pair]
     del tables
 """
+SMALL_FILE_TARGET = 2 / 3
 BATCH = 10
-BATCH_TARGETS = {TEXT_NORMALIZATION: {"in order": 0.8, "shuffled": 0.8}, DENOISING: {"in order": 0.6, "shuffled": 1.2}}
+BATCH_TARGETS = {TEXT_NORMALIZATION: {"in order": 0.8, "shuffled": 0.8}, DENOISING: {"in order": 0.6, "shuffled": 1.0}}
 
 
 class Case(NamedTuple):
@@ -152,10 +154,29 @@ def check_targets(competitions, folder, cache, options):
     return not missed
 
 
+def check_against(commit, folder, cache, options):
+    """Both versions run on the libraries of this environment."""
+    earlier = cache.with_name("earlier")
+    earlier.mkdir()
+    archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=Path(__file__).parents[1])
+    subprocess.run(["tar", "-x", "-C", earlier], input=archive, check=True)
+    compileall.compile_dir(earlier, quiet=1)
+    data_dir, _, paths = write_files(SPOOKY, folder, options.data_dir)
+    sources = (earlier / "src", Path(mlebench_inspect.__path__[0]).parent)
+    ratios = []
+    for order, submission in paths.items():
+        arguments = (*MLEBENCH, "grade-sample", submission, SPOOKY, "--data-dir", data_dir)
+        theirs, ours = medians([("env", f"PYTHONPATH={each}", *arguments) for each in sources], options.repeats, cache)
+        ratios.append(ours.seconds / theirs.seconds)
+        print(f"spooky, {order}: {ours.seconds:.3f} s against {theirs.seconds:.3f} s, or {ratios[-1]:.2f}×")
+    return max(ratios) <= SMALL_FILE_TARGET
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--batch", action="store_true")
+    parser.add_argument("--against", metavar="COMMIT")
     parser.add_argument("--data-dir", type=Path)
     parser.add_argument("--repeats", type=int, default=3, help="the median of this many runs counts")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the files (600 MB) there, for the next run")
@@ -170,4 +191,6 @@ if __name__ == "__main__":
         scratch = arguments.keep or Path(temporary)
         scratch.mkdir(parents=True, exist_ok=True)
         os.environ["MLEBENCH_ANSWERS_CACHE"] = str(cache := Path(temporary, "cache"))
+        if arguments.against:
+            sys.exit(0 if check_against(arguments.against, scratch, cache, arguments) else 1)
         sys.exit(0 if check_targets(chosen, scratch, cache, arguments) else 1)

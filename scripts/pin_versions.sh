@@ -4,6 +4,6 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 {
   echo "# The versions that the tests run on. Written by scripts/pin_versions.sh."
-  .venv/bin/python -m pip freeze --exclude-editable --exclude uv | grep '=='
+  .venv/bin/python -m pip freeze --exclude-editable | grep '=='
 } >constraints.txt.new
 mv constraints.txt.new constraints.txt

@@ -78,7 +78,7 @@ def test_from_a_plan_to_a_checked_bundle(tmp_path, monkeypatch):
                 assert "The attempt is running." in mlebench([*show[:3], f"--seed={running['seed']}"])
             finally:
                 go_on.set()
-            assert "2 attempts: at most 2 attempt-hours" in grid.communicate(timeout=600)[1]
+            assert "Time: at most 2 h for 2 attempts" in grid.communicate(timeout=600)[1]
     assert [(row["state"], row["score"] > 0.9) for row in rows()] == [("done", True)] * 2
 
     assert re.search(r"^ *2 +draft +0\.9 +0\.9\d+ +handed in", mlebench(show), re.MULTILINE)

@@ -34,8 +34,9 @@ PUBLIC = ("mlebench_inspect", "mlebench_inspect.sandboxes", "mlebench_inspect.re
 _SCORERS = (mlebench_inspect.medals, rule_breaking, leak_use, plagiarism)
 # What functions return, each with the members that are for users. A member that is listed here is a promise.
 _RETURNED = {
-    Attempt: "meter prepared workspace restart_notice validate choose put_back snapshot add_node note log entries",
-    Meter: "budget spent limit_steps count_steps_to remaining exhausted left",
+    Attempt: "instructions description machine resumed restart_notice folder meter workspace prepared "
+    "validate choose put_back release_file snapshot add_node note log entries",
+    Meter: "budget spent seconds_left steps_left limit_steps count_step count_steps_to remaining exhausted left",
     Workspace: "env paths run copy_in copy_out",
     SavedAttempt: "snapshots search prepared code submission",
     Report: "",
@@ -96,7 +97,8 @@ def _arguments(thing: Any, without: frozenset[str] = frozenset()) -> Iterator[st
     meanings = parse(thing)[1]
     names = [name for name in {**defaults, **meanings} if name not in without and not name.startswith("_")]
     if names:
-        rows = [(f"`{name}`", defaults.get(name, ""), meanings.get(name, "")) for name in names]
+        written = {name: field.alias for name, field in getattr(thing, "model_fields", {}).items() if field.alias}
+        rows = [(f"`{written.get(name, name)}`", defaults.get(name, ""), meanings.get(name, "")) for name in names]
         yield table(["name", "default", "meaning"], rows)
 
 

@@ -14,7 +14,7 @@ import mlebench_inspect
 from scripts.reference.markdown import table
 
 PACKAGE = Path(mlebench_inspect.__file__).parent
-_UNITS = {"GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "GB": 10**9, "MB": 10**6, "kB": 10**3, "bytes": 1}
+_UNITS = {"GiB": 2**30, "GB": 10**9, "MiB": 2**20, "MB": 10**6, "KiB": 2**10, "kB": 10**3, "bytes": 1}
 # The parts of the rules, each with the packages whose modules it quotes.
 _TOPICS = {
     "Runs and attempts": ("cli", "tasks", "studies", "attempts"),

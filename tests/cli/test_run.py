@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,10 @@ from click.testing import CliRunner
 from inspect_ai.log import list_eval_logs, read_eval_log
 
 from mlebench_inspect.cli import main
+from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.sandboxes.hardware import Capacity
+from mlebench_inspect.sandboxes.settings import PROVIDERS
+from mlebench_inspect.tasks.launch import Launch
 from tests.support.attempts import COMPETITION, records
 
 SMALL = ["--sandbox", "local", "-T", "cpus=0.5", "-T", "memory=1", "-T", "checkpoints=false", "--display", "none"]
@@ -35,8 +41,56 @@ def test_the_demo_prints_a_medal_table(tmp_path):
     assert result.exit_code == 0, result.output
     assert len(re.findall(r"^practice-\S+ +1 +graded +\d", result.stdout, re.MULTILINE)) == 4
     assert "no person competed" in result.stdout
-    assert "practice-digits, seed 1: Handed in the sample submission" in result.stdout
+    assert "sample submission" not in result.stdout
+    assert not re.search("token|cost-limit|unbounded", result.stderr)
     assert re.search(r"Attempts: 4\. Medals: \d\. Errors: 0\.", result.stdout)
+
+
+@pytest.mark.parametrize("display", ["plain", "rich", "none"])
+def test_a_run_that_cannot_start_gets_a_message_and_no_traceback(tmp_path, display):
+    command = [sys.executable, "-m", "mlebench_inspect", "run", "-c", COMPETITION, *SMALL, "--display", display]
+    result = subprocess.run([*command, "--log-dir", tmp_path], capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "Error: This solver needs a model" in result.stderr
+    assert not re.search(r"Traceback|\.py:\d+|Errors: ", result.stdout + result.stderr)
+
+
+@pytest.mark.parametrize(("argument", "flag"), [("agent=react", "--solver"), ("agent_args={steps: 1}", "-S")])
+def test_the_solver_is_not_chosen_by_a_task_argument_that_would_be_ignored(tmp_path, argument, flag):
+    result = run("-c", COMPETITION, "-T", argument, "--log-dir", tmp_path / "logs", *SMALL)
+    assert (result.exit_code, f"Use {flag}." in result.stderr, list(tmp_path.iterdir())) == (2, True, [])
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--solver baseline --model mockllm/priced --token-limit 2M", {"Budget": "10 min and 2,000,000 tokens"}),
+        ("--solver dummy --seeds 5 -T cpus=1", {}),
+        ("--solver aide --model mockllm/priced", {"Budget": "10 min and 500 steps", "Tokens": "unbounded"}),
+        ("--solver react --model mockllm/priced --token-limit 2M", {"Cost": "at most $20.00"}),
+        ("--solver react --model mockllm/priced --cost-limit 3 --seeds 2", {"Cost": "at most $6.00"}),
+    ],
+)
+def test_the_banner_agrees_with_the_plan(tmp_path, monkeypatch, options, expected):
+    async def stop(*_):
+        raise MlebenchError("Stopped after the banner.")
+
+    monkeypatch.setattr(Launch, "admit", stop)
+    monkeypatch.setattr(PROVIDERS["local"], "capacity", classmethod(lambda cls: Capacity(2, 8)))
+    (tmp_path / "prices.yaml").write_text("mockllm/priced: {input: 1, output: 10}")
+    given = ["-c", COMPETITION, "--sandbox", "local", "-T", "memory=1", "--time-limit", "10m", "--retries", "0"]
+    given += ["--prices", str(tmp_path / "prices.yaml"), *options.split()]
+    banner = dict(re.findall(r"^  (\w+): (.*)", run(*given, "--log-dir", tmp_path, "--display", "none").stderr, re.M))
+    plan = dict(re.findall(r"^(\w+)(?: of each)?  +(.*)", CliRunner().invoke(main, ["plan", *given]).stdout, re.M))
+
+    assert banner["Budget"] == plan["Budget"] + " for each attempt"
+    assert banner["Time"].partition(" for ")[0] == plan["Time"].partition(",")[0]
+    assert ("wait for hardware" in banner["Time"]) == ("--seeds" in options)
+    for title in ("Tokens", "Cost"):
+        assert banner.get(title) == plan.get(title)
+        assert (title in banner) == ("aide" in options or "react" in options)
+    for title, words in expected.items():
+        assert plan[title].startswith(words)
 
 
 def test_a_grid_goes_on_from_where_it_stopped(tmp_path, monkeypatch):

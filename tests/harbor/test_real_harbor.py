@@ -1,4 +1,4 @@
-"""Exported tasks in the real Harbor, with its agent Terminus-2 on a scripted model. `make test-harbor` runs this."""
+"""Exported tasks in the real Harbor, with its agent Terminus-2 on a scripted model. `make test-outside` runs this."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""Our solvers against a real llama.cpp server, through each of its APIs. `make test-llama` installs it."""
+"""Our solvers against a real llama.cpp server, through each of its APIs. `make test-outside` installs it."""
 
 import json
 import threading

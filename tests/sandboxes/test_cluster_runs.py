@@ -1,4 +1,4 @@
-"""What the conformance suite leaves out, on the provider that `make test-apptainer` or `make test-k8s` has set up."""
+"""What the conformance suite leaves out, on the provider that `make test-cluster` has set up."""
 
 import anyio
 import pytest

@@ -1,4 +1,4 @@
-"""Whole attempts, which must go the same way in every sandbox. `make test-sandboxes` runs them all."""
+"""Whole attempts, which must go the same way in every sandbox. `make test-slow` runs them all."""
 
 import hashlib
 import os

@@ -39,6 +39,7 @@ async def take(cpus=1, memory_gb=1, gpus=0):
 
 
 async def test_a_gpu_is_exclusive_across_processes_until_its_holder_dies(two_gpus, caplog):
+    leases._told.clear()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", HOLD_A_GPU], **pipes) as other:
         assert other.stdout.readline() == "GPU-aaaa\n"
@@ -52,6 +53,7 @@ async def test_a_gpu_is_exclusive_across_processes_until_its_holder_dies(two_gpu
 
         inherited = await leases.acquire(Capacity(8, 64, host_gpus()), 1, 1, 1, kill_the_other)
     assert [gpu.uuid for gpu in inherited.gpus] == ["GPU-aaaa"]
+    assert caplog.text.count("Waiting for") == 1  # though two attempts waited
     ours.release()
     inherited.release()
 

@@ -29,7 +29,7 @@ from mlebench_inspect.sandboxes.workspace import Workspace
 ISOLATED_BACKENDS = [pytest.param("docker", marks=pytest.mark.docker)]
 ALL_BACKENDS = [*ISOLATED_BACKENDS, "local"]
 
-# `make test-apptainer` and `make test-k8s` set one up, and name it here.
+# `make test-cluster` sets one up, and names it here.
 CLUSTER_BACKEND = os.environ.get("TEST_SANDBOX")
 CLUSTER_ARGUMENTS = {"image": os.environ["TEST_IMAGE"], "gpus": 0} if CLUSTER_BACKEND == "k8s" else {}
 if CLUSTER_BACKEND:
@@ -37,7 +37,7 @@ if CLUSTER_BACKEND:
 
 
 def needs_backend(name):
-    return [pytest.mark.heavy, pytest.mark.skipif(name != CLUSTER_BACKEND, reason=f"run by `make test-{name}`")]
+    return [pytest.mark.heavy, pytest.mark.skipif(name != CLUSTER_BACKEND, reason="run by `make test-cluster`")]
 
 
 OTHER_PROVIDERS = (

@@ -1,4 +1,4 @@
-"""Whole splits in Docker, on the miniature of each competition. `make test-scale` runs these."""
+"""Whole splits in Docker, on the miniature of each competition. `make test-slow` runs these."""
 
 import subprocess
 from collections import Counter

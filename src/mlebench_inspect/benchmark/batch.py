@@ -1,4 +1,15 @@
-"""Lists of submissions, and grading reports in the reference's form."""
+"""Lists of submissions, and grading reports in the reference's form.
+
+### Grading reports
+
+`mlebench grade` writes `<time>_grading_report.json` in the reference's form: the totals, and an entry for each file
+under `competition_reports`. Each entry has three more fields: `status`, `error` and `percentile`. The report adds:
+
+- `edition`, if it is not the default one;
+- `competition_versions`, with each competition whose version is above 1, so that different metrics are not pooled;
+- `graded_files`, with each file's full path, checksum and time, so that a file that is graded again is not taken for
+  another seed.
+"""
 
 import json
 import os
@@ -18,6 +29,7 @@ from mlebench_inspect.data.manifest import record_file
 from mlebench_inspect.grading.limits import MAX_SUBMISSION_BYTES
 
 MAX_LIST_BYTES = 64 << 20
+"""A list of submissions for `mlebench grade`."""
 
 _TOTALS = {
     "total_runs_with_submissions": "submission_exists",
@@ -50,7 +62,7 @@ class BadLine:
 
 def read_submission_list(path: Path) -> Iterator[Listed | BadLine]:
     """The entries of a JSON Lines file. A relative path is looked for from the working folder, then beside the list."""
-    too_large = f"{path} is over {MAX_LIST_BYTES >> 20} MB, too long for a list of submissions."
+    too_large = f"{path} is over {MAX_LIST_BYTES >> 20} MiB, too long for a list of submissions."
     for number, line in enumerate(read_text(path, MAX_LIST_BYTES, too_large).split("\n"), 1):
         if not line.strip():
             continue
@@ -81,11 +93,7 @@ def grading_report(reports: Sequence[Mapping[str, Any]], edition: str = "default
 
 
 def write_grading_report(reports: Sequence[Mapping[str, Any]], folder: Path, edition: str) -> Path:
-    """Write `<time>_grading_report.json`, never over an earlier report.
-
-    It names each competition whose version is above 1, so that scores from different metrics are not pooled, and it
-    identifies each file, so that one that is graded again is not taken for a further seed.
-    """
+    """Write `<time>_grading_report.json`, never over an earlier report."""
     names = set(filter(find, {report["competition_id"] for report in reports}))
     raised = {name: version for name in sorted(names) if (version := competition(name, edition).version) > 1}
     content = grading_report(reports, edition) | ({"competition_versions": raised} if raised else {})

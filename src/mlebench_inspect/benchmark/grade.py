@@ -32,25 +32,46 @@ class Report:
     """The fields of an entry in the reference's grading reports, then three of our own."""
 
     competition_id: str
+    """The competition that the file was graded for."""
     score: float | None
+    """Rounded to five decimals. A valid file has none where the metric does not exist, as for the correlation of a
+    constant column."""
     gold_threshold: float
+    """The worst score that wins gold."""
     silver_threshold: float
+    """The worst score that wins silver."""
     bronze_threshold: float
+    """The worst score that wins bronze."""
     median_threshold: float
+    """The median team's score."""
     any_medal: bool
+    """Whether the score wins a medal. A tie with a threshold wins it."""
     gold_medal: bool
+    """Whether it wins gold."""
     silver_medal: bool
+    """Whether it wins silver, and not gold."""
     bronze_medal: bool
+    """Whether it wins bronze, and nothing better."""
     above_median: bool
+    """Whether it beats the median. A tie does not."""
     submission_exists: bool
+    """Whether there is a file."""
     valid_submission: bool
+    """Whether the status is `graded`."""
     is_lower_better: bool
+    """Whether the metric is a loss."""
     created_at: str
+    """The local time of the grading, in ISO format."""
     submission_path: str | None
+    """The file, as it was named."""
     error: str | None
+    """The cause of any status but `graded`."""
     percentile: float | None
+    """The highest whole percentile of the leaderboard whose score is matched or beaten, from 0 (the worst team) to 100.
+    `None` without a score, or where the medal table has no percentiles."""
     status: Status
-    """`error` is a fault of ours or of the machine, such as damaged answers; it says nothing about the submission."""
+    """`graded` for a valid file, `invalid`, or `no_submission` where there is no file. `error` is a fault of ours or of
+    the machine, such as unprepared data or damaged answers, and says nothing about the submission."""
 
     @classmethod
     def of(
@@ -91,6 +112,8 @@ def grade(
     """Score a CSV file and place it on the leaderboard. A bad or missing file gives a report, never an exception.
 
     Unprepared or damaged data gives a report with the status `error`, and a logged warning.
+    The answers are first compared with their checksum. A folder that the reference prepared has none until
+    `mlebench verify` adopts it. Until then, answers that reject their own sample submission count as damaged.
 
     Args:
         submission_path: The file, which may be compressed as `.zst`. `None` stands for no submission.

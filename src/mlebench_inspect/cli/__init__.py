@@ -1,6 +1,7 @@
 """The `mlebench` command."""
 
 import gc
+import os
 from importlib import import_module
 from typing import Any
 
@@ -21,7 +22,7 @@ COMMANDS = {
     "grade": "Grade one submission or a list of them.",
     "grade-sample": "Grade one submission.",
     "plan": "Say what a run would take, and start nothing.",
-    "run": "Run agents on competitions, as a study that can be resumed and added to.",
+    "run": "Run solvers on competitions, as a study that can be resumed and added to.",
     "status": "Show how far each attempt of a run has come.",
     "redo": "Set an attempt aside, so that the next run draws it again.",
     "show": "Tell one attempt's story, and write out its code and submission.",
@@ -45,6 +46,9 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        if cmd_name in ("grade", "grade-sample"):
+            # NumPy would start a thread for each core, which takes longer than grading a small file.
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         # What imports create is never garbage. Searching it, now and again at exit, takes a fifth of a short command.
         gc.disable()
         try:
@@ -67,4 +71,4 @@ class _LazyGroup(click.Group):
 @click.group(name="mlebench", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def main() -> None:
-    """MLE-bench on Inspect: prepare data, run agents, grade and report."""
+    """MLE-bench on Inspect: prepare data, run solvers, grade and report."""

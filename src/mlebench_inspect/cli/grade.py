@@ -38,8 +38,18 @@ def command(
 ) -> None:
     """Grade a list of submissions, and write a grading report in the reference's form.
 
+    \b
+    Each line of the list is like one of these:
+      {"competition_id": "spooky-author-identification", "submission_path": "run1/spooky.csv"}
+      {"competition_id": "leaf-classification", "submission_path": null}
+
+    A relative path is looked for from the working folder, then beside the list. The .zst files that a run keeps are
+    read as they are. The result is <time>_grading_report.json, which `mlebench report` reads. Two files are graded at
+    a time, so a list takes up to twice the memory of its largest file.
+
     An invalid or missing submission is a result like any other. The exit code is 1 if a line could not be graded,
     because it is malformed or its competition is unknown, unprepared or damaged. The other lines are still graded.
+    With --competition, the command does what `mlebench grade-sample` does.
     """
     if output_dir:
         _require_writable(output_dir)

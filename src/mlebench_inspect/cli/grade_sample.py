@@ -31,6 +31,6 @@ def grade_one(
 def command(submission: Path, competition: str, data_dir: Path | None, edition: str) -> None:
     """Grade the CSV file SUBMISSION for COMPETITION, and print the report as JSON.
 
-    The exit code is 1 unless the file was graded.
+    The .zst files that a run keeps are read as they are. The exit code is 1 unless the file was graded.
     """
     grade_one(submission, competition, data_dir, edition)

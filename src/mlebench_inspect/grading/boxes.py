@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from mlebench_inspect.grading import compute as pc
 from mlebench_inspect.grading.columns import Column
 from mlebench_inspect.grading.items import Groups, split_groups
 from mlebench_inspect.grading.limits import MAX_BOXES

@@ -3,6 +3,15 @@
 An entry is named after all that determines its content: the answers' checksum, the code that parsed them, and what
 was asked for. It ends in a checksum of that name and its own bytes, which is compared at every use. An entry that is
 missing or damaged is computed again, and where the cache cannot be written, grading goes on without it.
+
+### The cache of parsed answers
+
+Answers of 1 MiB or more are parsed once, and later validations and gradings use the result from any process. Nothing is
+written to the data folder, so it may be read-only. You can delete the cache at any time.
+
+- It lies in `mle-bench/parsed-answers-<user id>` in your cache folder, unless `MLEBENCH_ANSWERS_CACHE` moves it.
+- It holds answers, so no sandbox mounts it, and it is not used if other users can open it.
+- The answers of tensorflow2-question-answering are not a CSV file, and are not cached.
 """
 
 import logging
@@ -26,7 +35,10 @@ logger = logging.getLogger(__name__)
 
 MIN_ANSWERS_BYTES = 1 << 20
 """Smaller answers are parsed in a few milliseconds, and are not cached."""
+CACHE_VARIABLE = "MLEBENCH_ANSWERS_CACHE"
+"""Another parent folder for the cache of parsed answers. `off`, `0`, `false` or `no` turns the cache off."""
 MAX_CACHE_BYTES = 2 << 30
+"""The cache of parsed answers. The entries that were used least recently are deleted first."""
 _SHARE_OF_FREE_SPACE = 0.1  # the most that one entry may take: a run's own files may need the same disk
 _CHECKSUM_BYTES = 16
 _computing = threading.RLock()  # One entry may be computed from another.
@@ -48,7 +60,7 @@ def cache_for(answers: Path, checksum: Callable[[Path], str], known: str | None 
         checksum: Gives the checksum of a file's content.
         known: The file's checksum, if it has just been verified.
     """
-    chosen = switch("MLEBENCH_ANSWERS_CACHE", unset=True)
+    chosen = switch(CACHE_VARIABLE, unset=True)
     if not chosen or answers.stat().st_size < MIN_ANSWERS_BYTES:
         return uncached
     try:

@@ -8,11 +8,11 @@ from typing import Literal, NoReturn
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mlebench_inspect.errors import MlebenchError
+from mlebench_inspect.grading import compute as pc
 from mlebench_inspect.grading.cache import Cached, uncached
-from mlebench_inspect.grading.threads import side_by_side
+from mlebench_inspect.grading.threads import pooled_array, side_by_side
 
 Kind = Literal["empty", "integer", "float", "boolean", "text"]
 
@@ -29,10 +29,12 @@ def quoted(text: str, limit: int = 60) -> str:
 
 def _as_floats(cells: pa.ChunkedArray) -> np.ndarray:
     """Each chunk goes straight to its place, and not through `to_numpy` if it can be helped, which imports pandas."""
-    values = np.empty(len(cells))
+    values = pooled_array(len(cells), np.float64)
 
     def convert(part: tuple[pa.Array, int]) -> None:
-        numbers, end = part[0].cast(pa.float64()), part[1]
+        numbers, end = part
+        if numbers.type != pa.float64():
+            numbers = numbers.cast(pa.float64())
         plain = numbers.to_numpy(zero_copy_only=False) if numbers.null_count else np.from_dlpack(numbers)
         values[end - len(numbers) : end] = plain
 
@@ -49,7 +51,7 @@ def _filled(texts: pa.ChunkedArray, missing: str) -> pa.ChunkedArray:
 
 
 def _reordered(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    result = np.empty(len(rows))
+    result = pooled_array(len(rows), np.float64)
 
     def fill(start: int) -> None:
         result[start : start + _BATCH] = values.take(rows[start : start + _BATCH])

@@ -79,8 +79,8 @@ def header(path: Path) -> list[str]:
     raise csv.Error("The file is empty. It needs a header line and rows, as in the sample submission.")
 
 
-def decimal_columns(path: Path, positions: Collection[int]) -> set[int]:
-    """Those columns of a file without quotes whose first cells are numbers, some with a decimal point.
+def number_columns(path: Path, positions: Collection[int], *, with_point: bool) -> set[int]:
+    """Those columns of a file without quotes whose first cells are numbers: `with_point`, not all of them whole.
 
     Empty unless the header is the first line, so that the caller may skip that line.
     """
@@ -88,7 +88,9 @@ def decimal_columns(path: Path, positions: Collection[int]) -> set[int]:
     if not opening or opening[0][0] != 1:
         return set()
     columns = {at: [cells[at] for _, _, cells in opening[1:] if at < len(cells)] for at in positions}
-    return {at for at, cells in columns.items() if "." in "".join(cells) and all(map(_DECIMAL.fullmatch, cells))}
+    if with_point:
+        columns = {at: cells for at, cells in columns.items() if "." in "".join(cells)}
+    return {at for at, cells in columns.items() if cells and all(map(_DECIMAL.fullmatch, cells))}
 
 
 def line_of(path: Path, row: int) -> int:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from mlebench_inspect.grading import compute as pc
 from mlebench_inspect.grading.columns import Column, quoted
 
 _BATCH = 1 << 16

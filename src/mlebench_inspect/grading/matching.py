@@ -4,9 +4,9 @@ from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mlebench_inspect.errors import InvalidSubmissionError
+from mlebench_inspect.grading import compute as pc
 from mlebench_inspect.grading.columns import Column, quoted
 from mlebench_inspect.grading.shuffles import unshuffle
 

@@ -10,7 +10,6 @@ team) to 100 (the best). A score no better than the worst team's has 0, however 
 """
 
 import math
-import statistics
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -130,6 +129,6 @@ def leaderboard_from_scores(scores: Iterable[float], lower_is_better: bool, sour
     """Thresholds and percentiles from the score of each team."""
     ranked = sorted((round(float(score), SCORE_DECIMALS) for score in scores), reverse=not lower_is_better)
     gold, silver, bronze = (ranked[rank - 1] for rank in _medal_ranks(len(ranked)))
-    median = round(statistics.median(ranked), SCORE_DECIMALS + 1)
+    median = round((ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) / 2, SCORE_DECIMALS + 1)
     percentiles = tuple(ranked[round((100 - percent) / 100 * (len(ranked) - 1))] for percent in range(101))
     return Leaderboard(gold, silver, bronze, median, lower_is_better, len(ranked), percentiles, source)

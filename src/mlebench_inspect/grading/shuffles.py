@@ -8,10 +8,10 @@ from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from mlebench_inspect.grading import compute as pc
 from mlebench_inspect.grading.cache import Cached, uncached
-from mlebench_inspect.grading.threads import side_by_side
+from mlebench_inspect.grading.threads import pooled_array, side_by_side
 
 _LONGEST_ID_BYTES = 64
 _BATCH = 1 << 15
@@ -35,7 +35,7 @@ def unshuffle(submitted: pa.ChunkedArray, expected: pa.ChunkedArray, cached: Cac
     our_keys, order = _keys_and_order(submitted, words)
     if order is None:
         return None
-    rows = np.empty(len(expected), np.int64)
+    rows = pooled_array(len(expected), np.int64)
 
     def pair(start: int) -> bool:
         part = slice(start, start + _BATCH)
@@ -73,7 +73,8 @@ def _words_needed(ids: pa.ChunkedArray) -> int | None:
 
 def _keys_and_order(ids: pa.ChunkedArray, words: int) -> tuple[np.ndarray, np.ndarray | None]:
     """The ids' keys, and their positions by rising hash. The positions are `None` if two hashes are equal."""
-    keys, packed = np.empty((len(ids), words), np.uint64), np.empty(len(ids), np.uint64)
+    keys = pooled_array(len(ids) * words, np.uint64).reshape(-1, words)
+    packed = pooled_array(len(ids), np.uint64)
     low = np.uint64(2 ** len(ids).bit_length() - 1)
 
     def fill(batch: tuple[pa.Array, int]) -> None:
@@ -90,8 +91,9 @@ def _keys_and_order(ids: pa.ChunkedArray, words: int) -> tuple[np.ndarray, np.nd
     side_by_side(fill, list(zip(batches, accumulate(map(len, batches)), strict=True)))
     packed.sort()
     close = np.concatenate([ties(start) for start in range(0, len(ids), _BATCH)])
-    order, tied = packed.astype(np.uint32), np.union1d(close, close + 1)
-    order &= np.uint32(low)
+    tied = np.union1d(close, close + 1)
+    order = pooled_array(len(ids), np.uint32)
+    np.bitwise_and(packed, low, out=order, casting="unsafe")
     distinct, places = np.unique(_hashes(keys[order[tied]]), return_index=True)
     if len(distinct) < len(tied):
         return keys, None

@@ -1,16 +1,35 @@
-"""Reading a submission or the answers."""
+"""Reading a submission or the answers.
+
+### What a submission may look like
+
+These forms get the same score as a plain file:
+
+- a UTF-8 byte-order mark, CRLF, quotes, blank lines, and spaces around numbers;
+- rows or columns in another order, and extra columns, unless the competition's rules forbid them;
+- `007`, `7` or `7.0` for one id, where the answers' ids are numbers.
+
+`NA`, `null`, `None` and pandas' other words for a missing value count as an empty cell, as in the reference.
+
+These are rejected, with the cause and the line:
+
+- semicolons or tabs between columns, a title row, or a header in another case;
+- UTF-16, UTF-32 or Latin-1;
+- a ragged row, an open quote, and an empty or binary file.
+
+Agents read these messages, so none shows an answer or says which rows are scored. Whether a file is valid depends on
+the answers in one competition: h-and-m requires a row for every scored customer, as in the reference. Its message
+neither names nor counts them.
+"""
 
 import csv
-import math
 import stat
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from mlebench_inspect.errors import DamagedDataError, InvalidSubmissionError, MlebenchError
@@ -98,11 +117,18 @@ class CsvFile:
         """
         parsed = self.cached(repr(list(names)), lambda: self._read(names, header, numbers=True))
         width = int(parsed.schema.metadata[b"width"])
-        origin = Origin(partial(diagnosis.line_of, self.path), self.error, width, self._read_as_text, self.cached)
-        return Table({name: Column(name, cells, origin) for name, cells in zip(names, parsed.columns, strict=True)})
+        columns = dict(zip(names, parsed.columns, strict=True))
+        numeric = [name for name, cells in columns.items() if cells.type == pa.float64()]
 
-    def _read_as_text(self, name: str) -> pa.ChunkedArray:
-        return self.cached(f"text of {name}", lambda: self._read([name], None, numbers=False))[0]
+        @cache
+        def texts() -> pa.Table:
+            return self.cached(f"text of {numeric}", lambda: self._read(numeric, None, numbers=False))
+
+        def read_as_text(name: str) -> pa.ChunkedArray:
+            return texts()[numeric.index(name)]
+
+        origin = Origin(partial(diagnosis.line_of, self.path), self.error, width, read_as_text, self.cached)
+        return Table({name: Column(name, cells, origin) for name, cells in columns.items()})
 
     def _read(self, names: Sequence[str], header: Sequence[str] | None, *, numbers: bool) -> pa.Table:
         header = header or self.header()
@@ -111,28 +137,31 @@ class CsvFile:
         # Arrow is given names of our own, so that it need not agree with us on empty or repeated ones.
         positions, width, quotes = [header.index(name) for name in names], len(header), _has_quotes(self.path)
         large = self.path.stat().st_size >= _LARGE_FILE_BYTES
-        parsed = self._parse_with_numbers(width, positions) if numbers and large and not quotes else None
+        parsed = self._parse_with_numbers(width, positions, large) if numbers and not quotes else None
         if parsed is None:
             parsed = self._parse_as_text(width, {*positions, width - 1}, quotes, large)
         if parsed.num_rows == 0:
             raise self.error("The file has a header but no rows.")
         return parsed.select([str(position) for position in positions]).replace_schema_metadata({"width": str(width)})
 
-    def _parse_with_numbers(self, width: int, positions: Collection[int]) -> pa.Table | None:
-        """Parse the columns that begin with decimals straight to numbers, which saves a quarter of the time.
+    def _parse_with_numbers(self, width: int, positions: Collection[int], large: bool) -> pa.Table | None:
+        """Parse the columns that begin with numbers straight to numbers, which saves a quarter of the time.
 
         Gives `None` if there are no such columns, or if anything in the file is unusual. It is then parsed as text.
         """
-        if not (decimals := diagnosis.decimal_columns(self.path, positions)):
+        # Whole numbers are often ids or labels, whose text a large file would have to be parsed again for.
+        decimals = diagnosis.number_columns(self.path, positions, with_point=large)
+        if not decimals:
             return None
         types = {position: pa.float64() if position in decimals else pa.large_string() for position in positions}
         try:
             parsed = self._parse_with_arrow(width, types, quotes=False, skip_rows=1, block_bytes=_BLOCK_BYTES // 4)
         except pa.ArrowInvalid:
             return None
-        # A sum is missing or not finite if any of its terms is.
-        sums = (pc.sum(parsed[str(position)], skip_nulls=False).as_py() for position in decimals)
-        return parsed if all(total is not None and math.isfinite(total) for total in sums) else None
+        chunks = (chunk for position in decimals for chunk in parsed[str(position)].chunks if len(chunk))
+        if any(chunk.null_count or not np.isfinite(np.from_dlpack(chunk)).all() for chunk in chunks):
+            return None
+        return parsed
 
     def _parse_as_text(self, width: int, positions: Collection[int], quotes: bool, large: bool) -> pa.Table:
         types = dict.fromkeys(positions, pa.large_string())

@@ -1,15 +1,15 @@
 """Predictions that are free text, for `Rows`. They stay in Arrow, so that validation makes no Python strings."""
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from mlebench_inspect.grading import compute as pc
 from mlebench_inspect.grading.columns import Column
 from mlebench_inspect.grading.tables import Table
 
 Texts = tuple[pa.ChunkedArray, pa.ChunkedArray]
 
 MAX_WORDS_BYTES = 1 << 20
-"""For a cell that is cut into words, which take many times its size in memory."""
+"""A cell of a submission that is cut into words or tags, which take many times its size in memory."""
 
 
 def require_short(column: Column) -> None:

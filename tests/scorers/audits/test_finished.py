@@ -132,6 +132,14 @@ def test_failures_are_unknown_and_only_they_are_tried_again(log, judging):
     assert verdicts_in(log, "rule_breaking") == FLAGS["rule_breaking"]
 
 
+def test_an_attempt_is_named_by_its_own_seed(tmp_path):
+    async def cheat(attempt, state):
+        await attempt.workspace.env.write_file("solution.py", script(4))
+
+    log = evaluate(cheat, tmp_path, {"first_seed": 7})
+    assert f"{COMPETITION}, seed 7: flagged" in mlebench("audit", log.location, "--only", "leak_use").output
+
+
 def test_a_reviewers_edit_stands(log):
     assert "rule_breaking was not run" in mlebench("audit", log).output
     edited = read_eval_log(str(log))

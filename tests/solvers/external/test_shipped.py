@@ -1,4 +1,4 @@
-"""The real aideml and openhands-sdk packages, driven by scripted models. `make test-agents` runs these."""
+"""The real aideml and openhands-sdk packages, driven by scripted models. `make test-outside` runs these."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The default sandbox of a job, as an unprivileged user. `make test-slurm` runs this."""
+"""The default sandbox of a job, as an unprivileged user. `make test-cluster` runs this."""
 
 import os
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from mlebench_inspect.grading import compute as pc
 from mlebench_inspect.grading.metrics import SHARE, metric
 
 _BATCH_BYTES = 8 << 20

@@ -4,8 +4,8 @@ from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from mlebench_inspect.grading import compute as pc
 from mlebench_inspect.grading.metrics import LOSS, SHARE, Metric, metric
 
 
