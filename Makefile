@@ -6,6 +6,7 @@ READY := $(VENV)/.installed
 LOWEST := $(VENV)/lowest
 PYTEST_ARGS ?= -n 2 --dist loadfile
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
+GET_UV := install --quiet --constraint constraints.txt uv
 export PATH := $(abspath $(BIN)):$(PATH)
 # uv leaves modules to be compiled at their first import, and does not read pip's settings.
 unexport PYTHONDONTWRITEBYTECODE
@@ -35,14 +36,14 @@ $(BIN)/python:
 
 # Python's own pip is at hand at once, and a new one takes seconds to set up.
 $(BIN)/uv: | $(BIN)/python
-	$(PYTHON) -m pip --quiet --python $(BIN)/python install --constraint constraints.txt uv 2>/dev/null || \
-		{ $(BIN)/python -m ensurepip >/dev/null && $(BIN)/python -m pip install --quiet --constraint constraints.txt uv; }
+	@echo Installing uv
+	@$(PYTHON) -m pip --python $(BIN)/python $(GET_UV) >/dev/null 2>&1 || \
+		{ $(BIN)/python -m ensurepip >/dev/null && $(BIN)/python -m pip $(GET_UV); }
 
-# The first imports compile for some seconds, which two cores can share.
+# A first import compiles for some seconds. While the demo begins with Inspect, another core does what it needs next.
 $(USABLE): pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable . pip
-	@$(BIN)/python -c 'import anthropic, openai, sklearn.datasets, sklearn.ensemble' & \
-		$(BIN)/python -c 'import mlebench_inspect.cli.run, pandas, fastapi, uvicorn'; wait
+	@$(BIN)/python -c 'import pandas, sklearn.datasets, sklearn.ensemble, fastapi, openai, anthropic' >/dev/null 2>&1 &
 	@touch $@
 
 $(READY): pyproject.toml constraints.txt | $(BIN)/uv

@@ -39,7 +39,7 @@ _RETURNED = {
     Meter: "budget spent seconds_left steps_left limit_steps count_step count_steps_to remaining exhausted left",
     Workspace: "env paths run copy_in copy_out",
     SavedAttempt: "snapshots search prepared code submission",
-    Report: "",
+    Report: " ".join([*(field.name for field in dataclasses.fields(Report)), "to_json"]),
 }
 _INTERNAL = ("close", "finish", "cached")
 _STORED = {
@@ -170,7 +170,7 @@ def python_page() -> Iterator[str]:
         yield f"### {kind.__name__}"
         prose, meanings = parse(kind)
         yield prose
-        rows = [(f"`{name}`", text) for name, text in meanings.items() if name in chosen or not chosen]
+        rows = [(f"`{name}`", text) for name, text in meanings.items() if name in chosen]
         if rows:
             yield table(["name", "meaning"], rows)
         yield from _members(kind, chosen)
