@@ -15,7 +15,7 @@ services:
     cpus: ${SAMPLE_METADATA_SANDBOX_CPUS:-1}
     mem_limit: ${SAMPLE_METADATA_SANDBOX_MEMORY:-1g}
     pids_limit: 4096
-    shm_size: 4g # Docker's 64 MB are too few for PyTorch's DataLoader.
+    shm_size: 4g # Docker's 64 MiB are too few for PyTorch's DataLoader.
     volumes:
       # Without this mount the data is uploaded. Never mount a folder above it, which would hold the answers.
       - { type: bind, source: "${SAMPLE_METADATA_SANDBOX_DATA:-/dev/null}", target: /home/data, read_only: true }

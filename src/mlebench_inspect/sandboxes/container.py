@@ -4,9 +4,9 @@
 
 - In Docker and Kubernetes the agent is user 1000. Where the data is readable only by its owner, the agent gets that
   owner's id, unless it is root's. Data that it still cannot read is an `error` that gives the `chmod` command.
-- The container's name is `sandbox`, and it can look that up with the network off, as `torchrun` needs.
+- The container's host name is `sandbox`, and it can look that up with the network off, as `torchrun` needs.
 - Processes and threads are limited to 512 for each CPU, and at least 4,096.
-- `/dev/shm` is half of `memory`, and at least 4 GB. What is put there counts as memory.
+- `/dev/shm` is half of `memory`, and at least 4 GiB. What is put there counts as memory.
 """
 
 import csv

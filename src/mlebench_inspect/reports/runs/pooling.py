@@ -6,7 +6,8 @@ A run is one model and solver with one set of settings. The settings are the sol
 settings, model roles, what a prices file says of the models, approval policy, treatments, budget, hardware, network,
 sandbox, image, pretrained weights, the task's version, the edition, and each competition's data, description and medal
 thresholds. Prices themselves count only under a cost limit. Connection settings, random seeds, the data folder and the
-choice of competitions do not count.
+choice of competitions do not count. Nor do the image's digest, this package's version and whether the data was
+verified, though a difference in these is noted.
 
 An attempt's seed is `first_seed` + epoch − 1, so the order in which shards start changes nothing.
 

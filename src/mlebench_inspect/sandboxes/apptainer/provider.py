@@ -169,7 +169,7 @@ class ApptainerSandbox(Provider, name="apptainer"):
         writable = [folder for folder in (*paths.writable, "/home/submission") if folder != paths.agent]
         return [
             f"--home={self._outside(paths.agent)}:{paths.agent}",
-            f"--workdir={self.root}",  # for /tmp and /var/tmp, which would otherwise hold 64 MB
+            f"--workdir={self.root}",  # for /tmp and /var/tmp, which would otherwise hold 64 MiB
             *(_bind(self._outside(folder), folder) for folder in writable),
             *(container.read_only_mount(source, target) for target, source in read_only.items()),
         ]
