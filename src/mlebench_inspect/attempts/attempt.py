@@ -506,7 +506,8 @@ class Attempt:
 
         Args:
             node: Its `submission` is a hash that `validate` gave. Its `spent` is set here, when its number is new.
-                A `validation_score` that the metric cannot give has its sign reversed, or else is dropped.
+                A `validation_score` that the metric cannot give has its sign reversed, or else is dropped. The record
+                notes the first such score.
         """
         nodes = {each.number: each for each in self.record.search}
         spent = nodes[node.number].spent if node.number in nodes else self.meter.spent()

@@ -56,7 +56,7 @@ LOOK_SECONDS = 10
 SETTLE_SECONDS = 0.5
 CODE_SECONDS = 20
 ENDING_SECONDS = 900
-"""Enough to bring out 2 GB from a cluster; it bounds the wait on a sandbox that hangs."""
+"""Enough to bring out 2 GiB from a cluster; it bounds the wait on a sandbox that hangs."""
 FRESH_SECONDS = 5
 """A file this new when time ran out may have lost its writer half way."""
 _MAX_REST_SECONDS = 45

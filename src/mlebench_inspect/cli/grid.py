@@ -6,6 +6,7 @@
 | --- | --- | --- |
 | `-T competitions`, `audits` and `path` | the last one stands | a list |
 | `-T first_seed`, `prices`, `data_dir`, `checkpoints` and `notebooks` | the last one stands | an error |
+| `-T agent` and `agent_args` | an error: use `--solver` and `-S` | an error |
 | any other `-T` | levels | levels |
 | `-S` for a number or a flag of an installed solver | levels | levels |
 | any other `-S`, such as one of a solver in a file | levels | a list, as for Inspect |

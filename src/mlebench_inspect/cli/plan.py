@@ -7,6 +7,9 @@
   without leaks that are still to be made.
 - **At once** is how many attempts' CPUs, memory and GPUs fit on this host. A cluster or a cloud provider decides that
   itself.
+- **Time** is the time limit for each round of attempts that run at once, without setting up and grading. It is unknown
+  where the number at once is.
+- **Tokens** and **Cost** appear only where a model is called. A run's banner gives the same bounds as these three rows.
 - **`--like`** projects from the pilot's finished attempts, and only from those of the same model and solver where it
   has any. An attempt that a limit ended is continued at its own rate up to the first of the planned limits. One that
   stopped by itself takes no more than it did. The range is that of a run in which every attempt is like the pilot's
@@ -95,8 +98,9 @@ def command(
 ) -> None:
     """Say what `mlebench run` would take with the same options. It starts nothing, and needs no data.
 
-    It prints the attempts, the download, the disk, how many attempts fit at once, and the most hours, days, tokens and
-    cost that the limits allow. With --prices, a token limit bounds the cost too.
+    It prints the attempts, the download, the disk, how many attempts fit at once, and the most attempt-hours and time
+    that the limits allow. Where a model is called, it also bounds tokens and cost. With --prices, a token limit bounds
+    the cost too.
 
     With --detect it chooses the seeds, and needs no model. If the options name one run, it plans for two such runs.
     If they name no competitions, it plans for the pilot's, or else for Lite. With --seeds it also says what

@@ -100,11 +100,13 @@ class Options(Arguments):
     notebooks: Path | None = None
     """A folder of notebooks for the audit of plagiarism."""
     agent: str = DEFAULT_AGENT
-    """The solver, named as for `--solver`; ours need no prefix. It lets an eval set in Python have several solvers."""
+    """The solver, named as for `--solver`; ours need no prefix. It lets an eval set in Python have several solvers.
+    `mlebench run` rejects it and `agent_args`, and takes `--solver` and `-S`."""
     agent_args: dict[str, Any] | None = None
     """The arguments of the solver that `agent` names, as for `-S`. It cannot be combined with Inspect's `--solver`."""
     steps: StrictInt | None = Field(None, ge=1)
-    """The limit on steps, for a solver that counts them. It outranks `-S steps`. By default the solver has its own."""
+    """The limit on steps, for a solver that counts them. It outranks `-S steps`. By default the solver has its own.
+    A solver that has no steps has no such limit, and its record shows none."""
     first_seed: StrictInt = Field(1, ge=1)
     """The seed of the first epoch, so that the shards of a run do not repeat each other's random choices. With
     `--epochs 3`, `first_seed=5` gives the seeds 5 to 7."""

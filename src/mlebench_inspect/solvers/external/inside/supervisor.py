@@ -100,7 +100,7 @@ class Validator(BaseHTTPRequestHandler):
 
     def copy(self, size: int, form: IO[bytes]) -> None:
         if form.tell() + size > MAX_UPLOAD_BYTES:
-            raise RequestError(413, "Submission is invalid. It is over 2 GB.")
+            raise RequestError(413, "Submission is invalid. It is over 2 GiB.")
         while size > 0:
             block = self.rfile.read(min(size, 1 << 20))
             if not block:
