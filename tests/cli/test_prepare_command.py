@@ -296,7 +296,7 @@ def test_a_list_may_come_from_any_editor(data_dir, tmp_path, encoding):
     [
         (f"{FLAT}\nspooky\n", "line 2: There is no competition 'spooky'"),
         ("# none\n", "names no"),
-        ("x\n" * 10**6, "1 MB"),
+        ("x\n" * 10**6, "1 MiB"),
     ],
     ids=["mistyped", "empty", "huge"],
 )

@@ -4,7 +4,7 @@
 
 - `prepare` makes it. For data that has none, the first run does, with no download.
 - Unchanged files are hard links. Shuffled files are real copies, because a link's inode and time would show the old
-  order. Files on another disk, or another user's, cannot be linked, and are all copied.
+  order.
 - `hiding.json` (format 1) records the fingerprint and the hiding's version that the copy was made from.
 - Shuffled items are ordered by a hash of the prepared files under their own names, answers included. Neither a sandbox
   nor a log holds what it takes to compute that hash. Any host with the same data does, so there is no secret to share.

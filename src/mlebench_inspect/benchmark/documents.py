@@ -11,7 +11,7 @@ reads the original, but for these cases:
 - Practice, private and plug-in competitions have only their brief.
 
 Where a brief replaces an original, the run's banner names the competition, and each record says `brief`. Where the data
-folder has another text than the agent is to read, the sandbox gets a twin of the folder.
+folder has another text than the agent is to read, the sandbox gets a twin of that folder with the right text.
 
 An edited `description.md` counts as missing: `prepare` moves it to `documents/` and puts the original back. An offline
 run uses it, and records `edited` with the start of its hash, so that it is pooled only with the same text.

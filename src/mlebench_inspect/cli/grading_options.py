@@ -16,5 +16,5 @@ edition_option = click.option(
     type=click.Choice(list(EDITIONS)),
     default="default",
     show_default=True,
-    help="`default` has the reference's bytes; `sealed` has broken tasks and metrics fixed.",
+    help="`default` has the reference's bytes; `sealed` fixes broken tasks and metrics.",
 )

@@ -47,7 +47,7 @@ _DEFAULT = TaskSettings()
     type=click.IntRange(min=1),
     default=_DEFAULT.memory_gb,
     show_default=True,
-    help="The agent's memory, and the verifier's, in GB.",
+    help="The agent's memory, and the verifier's, in GiB.",
 )
 @click.option("--gpus", type=click.IntRange(min=0), default=_DEFAULT.gpus, show_default=True, help="The agent's GPUs.")
 @data_dir_option

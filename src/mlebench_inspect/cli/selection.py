@@ -75,7 +75,7 @@ def _names_in(text: str) -> Iterator[str]:
 
 def _read_list(path: Path) -> list[tuple[str, str]]:
     """Each id with its place in the file. Blank lines and `#` comments are skipped."""
-    too_large = f"{path} is over 1 MB, so it is not a list of competitions. Give one id a line."
+    too_large = f"{path} is over 1 MiB, so it is not a list of competitions. Give one id a line."
     lines = read_text(path, MAX_LIST_BYTES, too_large, lenient=True).splitlines()  # A comment may be in Latin-1.
     named = [
         (f"{path}, line {number}: ", name)

@@ -48,7 +48,7 @@ def fetch(url: str) -> bytes:
                 for chunk in response.iter_content(1 << 20):
                     content += chunk
                     if len(content) > MAX_FETCH_BYTES:
-                        raise DownloadError(f"{url} is over {MAX_FETCH_BYTES >> 20} MB, so it is not the right file.")
+                        raise DownloadError(f"{url} is over {MAX_FETCH_BYTES >> 20} MiB, so it is not the right file.")
             except requests.RequestException as error:
                 raise TransientError(f"The download of {url} broke off.") from error
             return bytes(content)

@@ -11,6 +11,7 @@ written to the data folder, so it may be read-only. You can delete the cache at 
 
 - It lies in `mle-bench/parsed-answers-<user id>` in your cache folder, unless `MLEBENCH_ANSWERS_CACHE` moves it.
 - It holds answers, so no sandbox mounts it, and it is not used if other users can open it.
+- The answers of denoising-dirty-documents take 270 MB there.
 - The answers of tensorflow2-question-answering are not a CSV file, and are not cached.
 """
 

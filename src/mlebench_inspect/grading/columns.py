@@ -91,7 +91,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Column:
-    """One column of a file, or a selection of its rows. Its methods give the cells as one type, or refuse the file."""
+    """One column of a file, or a selection of its rows. Its methods give the cells as one type, or reject the file."""
 
     name: str
     """As the header has it."""
@@ -239,7 +239,7 @@ class Column:
         """The cells as written.
 
         Args:
-            missing: What a missing cell becomes. With `None` it is refused.
+            missing: What a missing cell becomes. With `None` it is rejected.
         """
         if missing is None:
             self.require_filled()

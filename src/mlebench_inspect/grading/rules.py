@@ -18,17 +18,19 @@ does not, so our message asks for the right order.
 - champs, volcanic-eruptions: a repeated id. It counts each row, so repeating the surest one pays.
 - osic, uw-madison: missing or surplus rows. It scores the rows that are there.
 - jigsaw-toxic, h-and-m: a repeated id, scored or not. It shifts the rows against the answers.
-- hms: an id that is repeated more or less often than in the sample. It shifts the rows too.
 - nomad2018, stanford-covid-vaccine, uw-madison: rows in another order than the sample's. It pairs them by position.
 - smartphone-decimeter: a trip's rows in another order, or with other times. It pairs them by position.
 - uw-madison: a `class` column that differs from the sample's. It scores each mask against another organ.
 - jigsaw-toxic: label columns in another order. It pairs them by position.
 
+hms is the exception. Like the reference, we accept an id that is repeated more or less often than in the sample, if
+the file has every id and the right number of rows. Its rows are then shifted against the answers.
+
 **Cells**
 
 - cassava, cdiscount, iwildcam-2020, ml2021spring-hw2, movie-review, spaceship-titanic, tabular-dec-2021: a word among
   the labels. It scores the whole file 0.
-- paddy, tensorflow-speech: numbers, `True` or `False` in place of class names. It scores 0.
+- paddy, tensorflow-speech: only numbers, or only `True` and `False`, in place of class names. It scores 0.
 - herbarium (all three), iwildcam-2019: a fractional label. It cuts the label to an integer.
 - Any with integer labels: a label of 2^63 or more, or in inaturalist one of over 18 digits or like `1_0`. It counts the
   label as wrong, or reads it.

@@ -109,7 +109,7 @@ class CsvFile:
             raise self.error(str(problem)) from None
 
     def read(self, names: Sequence[str], *, header: Sequence[str] | None = None) -> Table:
-        """Read some columns. A file that lacks one of them, or has no rows, is refused.
+        """Read some columns. A file that lacks one of them, or has no rows, is rejected.
 
         Args:
             names: Their names.

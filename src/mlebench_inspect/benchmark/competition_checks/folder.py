@@ -63,7 +63,7 @@ class Folder:
         """Every public table, with its cells as text."""
         for name, size in self._table_sizes.items():
             if size > MAX_TABLE_BYTES:
-                logger.warning("%s is over 1 GB and is not searched. Check a miniature of the download too.", name)
+                logger.warning("%s is over 1 GiB and is not searched. Check a miniature of the download too.", name)
             elif name in self.main_tables:
                 yield name, self.main_tables[name]
             else:

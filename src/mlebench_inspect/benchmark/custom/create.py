@@ -101,7 +101,7 @@ def _introduction(settings: TableSettings) -> str:
     if settings.description is None:
         return ""
     path = Path(settings.description)
-    too_large = f"{path} is over 1 MB, too long for a prompt. Shorten it."
+    too_large = f"{path} is over 1 MiB, too long for a prompt. Shorten it."
     return read_text(path, MAX_DESCRIPTION_BYTES, too_large).strip() + "\n\n"
 
 

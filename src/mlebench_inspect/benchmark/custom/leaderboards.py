@@ -32,7 +32,7 @@ def leaderboard_from_csv(path: Path, lower_is_better: bool | None, notify: Notif
         raise MlebenchError(f"{path} is a zip. Unpack it, and name the CSV file that it holds.")
     if "publicleaderboard" in path.name.lower():
         notify("By its name this is the public leaderboard. Kaggle awards medals on the private one.")
-    too_large = f"{path} is over {MAX_LEADERBOARD_BYTES >> 20} MB, so it is not a leaderboard."
+    too_large = f"{path} is over {MAX_LEADERBOARD_BYTES >> 20} MiB, so it is not a leaderboard."
     table, separator = read_text_table(path, "Score", notify, max_bytes=MAX_LEADERBOARD_BYTES, too_large=too_large)
     if separator != "," and values.shows_decimal_commas(table[score := _column(table, "Score")]):
         table[score] = values.plain_numbers(table[score], ",")

@@ -91,7 +91,7 @@ def _parquet_table(path: Path) -> pa.Table:
         file = parquet.ParquetFile(path)
         groups = (file.metadata.row_group(number) for number in range(file.num_row_groups))
         if sum(group.total_byte_size for group in groups) > MAX_TABLE_BYTES:
-            raise MlebenchError(f"{path} unpacks to over {MAX_TABLE_BYTES >> 30} GB. Take a sample of its rows.")
+            raise MlebenchError(f"{path} unpacks to over {MAX_TABLE_BYTES >> 30} GiB. Take a sample of its rows.")
         table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise MlebenchError(f"{path} is not a readable Parquet file ({error}). Write it again.") from None

@@ -38,7 +38,7 @@ def read_text_table(
     too_large: str = "",
 ) -> tuple[pd.DataFrame, str]:
     """The cells as trimmed text, indexed by line number, and the separator. The header is the row that names `key`."""
-    too_large = too_large or f"{path} is larger than {max_bytes >> 30} GB. Take a sample of its rows."
+    too_large = too_large or f"{path} is larger than {max_bytes >> 30} GiB. Take a sample of its rows."
     with within_size(path, max_bytes, MlebenchError(too_large)) as file:
         if encoding is None:
             _require_text(path, file)
