@@ -3,6 +3,13 @@
 The maker's real client talks to a loopback server that applies the published rules of the cache on a simulated
 clock. The model is scripted, and its scripts really run. The description, plans, scripts and output have a realistic
 length, and a third of the scripts fail. With caching off, every token of the same requests has the plain price.
+
+Both makers' caches need at least 1,024 tokens, and a read costs 0.1 times the plain price. Anthropic's has four
+breakpoints, a look back of 20 blocks, and lifetimes of five minutes or an hour, with writes at 1.25 or 2 times.
+OpenAI's, from GPT-5.6 on, matches only at breakpoints and lasts 30 minutes, with writes at 1.25 times. A token is four
+characters. The description has 8,000 characters, a script 4,000 and its output 1,500. Some of Claude's models cache
+nothing below 4,096 tokens, which is more than the fixed part of `aide`'s reviews here, so they would save less.
+
 Run: python -m perf.cost [--maker openai] [--solver aide] [--minutes 10] [--steps 100]
 """
 

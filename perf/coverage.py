@@ -2,7 +2,11 @@
 
 Run from the checkout: python -m perf.coverage [GRADING_REPORTS]
 
-With a folder of grading reports of one run on all 75, its seeds are resampled too.
+With a folder of grading reports of one run on all 75, its seeds are resampled too. The manual's figures use the three
+reports of Famou-Agent. Each cell is 4,000 seeded studies, so its standard error is about 0.3 points for coverage and
+0.7 for power. Made-up agents meet competitions of varying difficulty, and each suits some better than others.
+Resampled agents draw each result from the entry's seeds, and are set against themselves, as they are or with five
+points lost by chance. With a pilot, the number of seeds is the median of 1,000 studies.
 """
 
 import sys

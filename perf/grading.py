@@ -5,6 +5,10 @@ python perf/grading.py --batch             ten files in one `mlebench grade`, st
 python perf/grading.py hubmap AI4Code      those whose ids contain one of these words
 python perf/grading.py --data-dir FOLDER   with spooky's real answers, prepared in FOLDER
 python perf/grading.py --against COMMIT    spooky's small file, in turns with that commit's code
+
+The data has the real size: 1 million rows for text-normalization, 5.8 million for denoising, 20,000 notebooks for
+AI4Code, 3 masks of 30,000 × 30,000 for hubmap, 20,736 of 266 × 266 for uw-madison, and 1,500 images of 30 boxes for
+vinbigdata. The list of ten names one file ten times. pandas reads on every core, as grading does.
 """
 
 import argparse

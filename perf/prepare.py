@@ -5,6 +5,8 @@
     python perf/prepare.py --hiding    25,000 photos of 23 KB, against the same command with no hiding
 
 Nearly every file is one that must be written out. In Kaggle's real archives a fifth to a third are left unread.
+Only the copying uses all cores, so the ratio depends on the machine. Each further file takes about 1.6 kB of memory,
+for its entries in the zip's index, the plan of copies and the manifest.
 """
 
 import argparse

@@ -1,6 +1,7 @@
 """`mlebench report` on 1,200 made-up attempts with long transcripts, against reading those logs with Inspect.
 
-Run from the checkout: python -m perf.reports [--keep FOLDER]
+They are 75 competitions × 16 seeds in four logs. The time follows the nodes and snapshots, not the transcripts.
+Run from the checkout: python -m perf.reports [--keep FOLDER] [--nodes 500 --snapshots 100 --messages 2]
 """
 
 import argparse

@@ -1,5 +1,7 @@
 """`mlebench export --trajectories` on made-up attempts, and on ten times as many.
 
+Half are one conversation of 50 turns, and half a search of 50 nodes. What grows in memory is each attempt's result, and
+the summaries of one log, which Inspect reads whole.
 Run from the checkout: python -m perf.trajectories [--attempts N] [--per-log N]
 """
 
