@@ -265,7 +265,8 @@ def test_no_fault_of_the_server_passes_for_the_agents(behaviour, solver, api, tm
 def test_a_retry_finishes_what_the_server_ended(failure, solver, tmp_path):
     """With Inspect's checkpoints, one of which could mark the solver as finished."""
     good = good_model(solver)
-    settings = {"time_limit": 30, "retry_attempts": 0, "display": "none", "log_dir": str(tmp_path / "logs")}
+    seconds = 120 if solver == "external" else 30  # Its bridge starts twice, on the agent's time.
+    settings = {"time_limit": seconds, "retry_attempts": 0, "display": "none", "log_dir": str(tmp_path / "logs")}
     found = []
     with ModelServer(lambda request: good(request) if found else failure) as server:
         for _ in range(2):

@@ -128,6 +128,7 @@ def run_inspect(arguments, environment, trap=None):
     process.start()
     try:
         process.join(600)
+        assert process.exitcode is not None, "Inspect did not end."
         return process.exitcode
     finally:
         process.kill()
@@ -141,6 +142,7 @@ def _main(arguments, environment, folder, trap):
     os.environ.update(environment)
     os.chdir(folder)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup it would be ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # And this one in a background job.
     if trap:
         _set_trap(*trap)
     code = inspect(arguments, standalone_mode=False)

@@ -41,13 +41,14 @@ def test_22_competitions_by_3_seeds_leave_nothing_behind(tmp_path, monkeypatch):
 
     (scratch := tmp_path / "tmp").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    earlier = psutil.Process().children(recursive=True)  # Other tests leave a fork server.
     log = run_split("lite", tmp_path, {"agent": "react", "checkpoints": None}, model=scripted_model(script), epochs=3)
 
     assert log.status == "success"
     assert len({(record.competition_id, record.seed) for record in records(log)}) == 66
     assert Counter(record.status for record in records(log))["graded"] > 33
     assert str(lease_folder()) not in docker("ps", "--all", "--format", "{{.Labels}}")
-    assert psutil.Process().children(recursive=True) == []
+    assert set(psutil.Process().children(recursive=True)) <= set(earlier)
     assert list(scratch.iterdir()) == []
     assert list(lease_folder().glob("*.lease")) == []
     assert {path.name for path in (tmp_path / "logs").iterdir()} == {"artifacts", Path(log.location).name}
