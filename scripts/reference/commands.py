@@ -15,7 +15,8 @@ def page() -> Iterator[str]:
     yield "`mlebench COMMAND --help` prints the same."
     summaries = [(f"[`{name}`](#mlebench-{name})", summary) for name, summary in COMMANDS.items()]
     yield table(["command", "what it does"], summaries)
-    yield from _commands_of(main, click.Context(main, info_name="mlebench", terminal_width=_WIDTH), "##")
+    context = click.Context(main, info_name="mlebench", terminal_width=_WIDTH, **main.context_settings)
+    yield from _commands_of(main, context, "##")
 
 
 def _commands_of(group: click.Group, parent: click.Context, level: str) -> Iterator[str]:

@@ -48,3 +48,8 @@ def test_listing_loads_neither_inspect_nor_the_other_slow_libraries():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
     assert "pandas" in loaded
     assert not {"inspect_ai", "sklearn", "kaggle", "datasets"} & set(loaded)
+
+
+def test_help_names_the_commands_after_list_has_run():
+    mlebench("list")
+    assert "grade-sample" in mlebench("--help").stdout
