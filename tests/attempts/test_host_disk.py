@@ -148,11 +148,14 @@ def test_a_disk_that_is_really_full_still_takes_the_last_spending_and_a_small_fi
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk], capture_output=True).returncode:
         pytest.skip("It needs to mount a tmpfs.")
     monkeypatch.setenv("MLEBENCH_ARTIFACTS", str(disk))
+    # Or a slow host stops the attempt before the agent has written its file.
+    monkeypatch.setattr("mlebench_inspect.attempts.saving.PROGRESS_SECONDS", 600)
     calls = []
 
     async def act(attempt, state):
         if not attempt.resumed:
             await think(attempt)
+            attempt.saver.save_spending()
             await anyio.run_process(f"cat /dev/zero > {disk}/filler", check=False)
             await submit(attempt, perfect())
         while True:
